@@ -1,0 +1,3 @@
+from precontext.cli import main
+
+main()

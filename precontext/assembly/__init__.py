@@ -1,0 +1,1 @@
+"""From stored pieces to a prompt that fits its budget."""

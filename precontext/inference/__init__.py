@@ -1,0 +1,1 @@
+"""Models: a protocol each, and its implementations."""

@@ -1,0 +1,1 @@
+"""From a source to its artifacts. No queue, no SQL."""

@@ -1,0 +1,1 @@
+"""The embedded stack: PostgreSQL, Valkey and workers under one supervisor."""

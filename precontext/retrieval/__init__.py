@@ -1,0 +1,1 @@
+"""The vector leg, the BM25 leg and their fusion."""

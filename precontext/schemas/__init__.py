@@ -1,0 +1,1 @@
+"""Models and errors. No I/O."""

@@ -1,0 +1,29 @@
+"""Turns pydantic's errors into ours, so that callers catch one kind."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pydantic import ValidationError
+
+from precontext.schemas.errors import InvalidInput
+
+_PROBLEMS_SHOWN = 3
+
+
+@contextmanager
+def checking(subject: str) -> Iterator[None]:
+    """Raise InvalidInput for a ValidationError, naming each field but never quoting its value."""
+    try:
+        yield
+    except ValidationError as error:
+        problems = error.errors(include_input=False, include_url=False)
+        described = [_describe(problem["loc"], problem["msg"]) for problem in problems]
+        if len(described) > _PROBLEMS_SHOWN:
+            described[_PROBLEMS_SHOWN:] = [f"and {len(described) - _PROBLEMS_SHOWN} more"]
+        raise InvalidInput(f"Invalid {subject}: {'; '.join(described)}.") from None
+
+
+def _describe(location: tuple[int | str, ...], message: str) -> str:
+    path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location)
+    message = message.removeprefix("Value error, ").rstrip(".")
+    return f"{path.lstrip('.')}: {message}" if path else message

@@ -1,0 +1,84 @@
+"""Settings, from keyword arguments or PRECONTEXT_* environment variables."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any, Self
+
+import platformdirs
+from pydantic import Field, field_validator, model_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from precontext.schemas.errors import Unavailable
+from precontext.schemas.validation import checking
+
+DEFAULT_EMBEDDER = "ibm-granite/granite-embedding-97m-multilingual-r2"
+
+
+def _default_home() -> Path:
+    # Root's servers run as `nobody`, who can't enter /root.
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        return Path("/var/lib/precontext")
+    return platformdirs.user_data_path("precontext")
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="PRECONTEXT_", env_ignore_empty=True, frozen=True)
+
+    namespace: str = "default"
+    home: Path = Field(default_factory=_default_home)
+    cache_dir: Path = Field(default_factory=lambda: platformdirs.user_cache_path("precontext"))
+    database_url: str | None = Field(default=None, repr=False)
+    redis_url: str | None = Field(default=None, repr=False)
+
+    embedder: str = DEFAULT_EMBEDDER
+    device: str = "cpu"
+    threads: int = Field(default=1, ge=1)
+    chunk_tokens: int = Field(default=500, ge=32, le=2000)
+    chunk_overlap_tokens: int = Field(default=100, ge=0)
+
+    fusion_k: float = Field(default=5, gt=0)
+    vector_weight: float | None = Field(default=None, ge=0, le=1)
+
+    workers: int = Field(default_factory=lambda: min(os.cpu_count() or 1, 4), ge=1)
+    lease_seconds: float = Field(default=10, ge=1)
+    job_deadline_seconds: float = Field(default=600, gt=0)
+    job_attempts: int = Field(default=5, ge=1)
+    retry_seconds: float = Field(default=1, gt=0)
+
+    @field_validator("home", "cache_dir")
+    @classmethod
+    def _absolute(cls, path: Path) -> Path:
+        return path.expanduser().resolve()
+
+    @model_validator(mode="after")
+    def _overlap_leaves_room(self) -> Self:
+        if self.chunk_overlap_tokens > self.chunk_tokens // 2:
+            raise ValueError("chunk_overlap_tokens can be at most half of chunk_tokens")
+        return self
+
+    @property
+    def addresses_file(self) -> Path:
+        """Where `precontext up` records the embedded stack's `database_url` and `redis_url`."""
+        return self.home / "addresses.json"
+
+    def find_database(self) -> str:
+        return self.database_url or self._embedded_address("database_url")
+
+    def find_redis(self) -> str:
+        return self.redis_url or self._embedded_address("redis_url")
+
+    def _embedded_address(self, name: str) -> str:
+        try:
+            return str(json.loads(self.addresses_file.read_bytes())[name])
+        except OSError as error:
+            raise Unavailable(
+                f"No stack of yours is set up in {self.home} ({error.strerror}). Start one with "
+                f"`precontext up --detach`, or set PRECONTEXT_{name.upper()} to your own server."
+            ) from None
+
+
+def load_settings(**overrides: Any) -> Settings:
+    """The environment's settings, with the overrides that aren't None."""
+    with checking("setting (arguments and PRECONTEXT_* variables)"):
+        return Settings(**{name: value for name, value in overrides.items() if value is not None})

@@ -1,0 +1,1 @@
+"""Tables, migrations, the job ledger and posting lists. All SQL is here."""

@@ -1,0 +1,1 @@
+"""The Celery app, job handlers and the sweeper."""
