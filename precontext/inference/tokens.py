@@ -1,0 +1,69 @@
+"""Tokenizing text of any length, a slice at a time."""
+
+from tokenizers import Tokenizer
+
+from precontext.inference.manifest import Reading
+
+_SLICE_CHARS = 16_384
+_USUAL_CHARS_PER_TOKEN = 8
+# Some tokenizers drop whitespace, so the search for more tokens needs an end.
+_MOST_CHARS_PER_TOKEN = 512
+
+
+class TextReader:
+    """Takes the tokenizer over: its own padding and truncation would falsify every count."""
+
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        tokenizer.no_padding()
+        tokenizer.no_truncation()
+        self._tokenizer = tokenizer
+
+    def token_starts(self, text: str) -> list[int]:
+        starts: list[int] = []
+        start_char = 0
+        while start_char < len(text):
+            end_char = _slice_end(text, start_char)
+            piece = _without_surrogates(text[start_char:end_char])
+            offsets = self._tokenizer.encode(piece, add_special_tokens=False).offsets
+            # A trimmed whitespace token can be placed at the very end of the slice.
+            last_char = end_char - 1
+            starts += sorted([min(start_char + start, last_char) for start, _ in offsets])
+            start_char = end_char
+        return starts
+
+    def head(self, text: str, max_tokens: int) -> str:
+        """A start of the text that holds its first `max_tokens` tokens, and not many more."""
+        chars = max_tokens * _USUAL_CHARS_PER_TOKEN
+        while True:
+            piece = _without_surrogates(text[:chars])
+            if chars >= min(len(text), max_tokens * _MOST_CHARS_PER_TOKEN):
+                return piece
+            # The cut may change the last word's tokens, so it must fall well past the limit.
+            if len(self._tokenizer.encode(piece, add_special_tokens=False)) > max_tokens + 16:
+                return piece
+            chars *= 4
+
+    def input_ids(self, text: str, reading: Reading) -> list[int]:
+        """The prompt and the text, cut to the limit, between the model's special tokens."""
+        prompted = reading.prompt + self.head(text, reading.max_tokens)
+        encoding = self._tokenizer.encode(prompted, add_special_tokens=False)
+        special_tokens = self._tokenizer.num_special_tokens_to_add(False)
+        encoding.truncate(reading.max_total_tokens - special_tokens)
+        return self._tokenizer.post_process(encoding).ids
+
+
+def _slice_end(text: str, start_char: int) -> int:
+    """Ends a slice between words where it can, so that the cut changes no token."""
+    limit = start_char + _SLICE_CHARS
+    if limit >= len(text):
+        return len(text)
+    for separator in " ，。\n":
+        position = text.rfind(separator, start_char + _SLICE_CHARS // 2, limit)
+        if position >= 0 and (words := text[start_char:position].rstrip(" ")):
+            return start_char + len(words)
+    return limit
+
+
+def _without_surrogates(text: str) -> str:
+    """The tokenizer rejects lone surrogates. Each becomes one "?", which keeps the offsets."""
+    return text.encode(errors="replace").decode()
