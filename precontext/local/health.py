@@ -1,0 +1,49 @@
+"""Asks the servers how they are. Each check returns what is wrong, or None."""
+
+import psycopg
+import redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+TIMEOUT_SECONDS = 5
+
+
+def database_problem(url: str) -> str | None:
+    try:
+        psycopg.connect(url, connect_timeout=TIMEOUT_SECONDS).close()
+    except psycopg.OperationalError as error:
+        return f"PostgreSQL doesn't answer: {str(error).splitlines()[0]}"
+    except psycopg.ProgrammingError:  # Its message would quote the URL, password included.
+        return "PRECONTEXT_DATABASE_URL isn't a valid postgresql:// URL."
+    return None
+
+
+def redis_problem(url: str) -> str | None:
+    try:
+        with redis.Redis.from_url(
+            url,
+            socket_timeout=TIMEOUT_SECONDS,
+            socket_connect_timeout=TIMEOUT_SECONDS,
+            retry=Retry(NoBackoff(), 0),
+        ) as client:
+            client.ping()
+    except redis.RedisError as error:
+        return f"Redis doesn't answer: {error}"
+    except ValueError:
+        return "PRECONTEXT_REDIS_URL isn't a valid redis://, rediss:// or unix:// URL."
+    return None
+
+
+def count_jobs(url: str) -> tuple[dict[str, int] | None, str | None]:
+    """The number of jobs in each status, or why they can't be counted."""
+    from precontext.storage.jobs import count_by_status
+
+    if problem := database_problem(url):
+        return None, problem
+    try:
+        with psycopg.connect(url, connect_timeout=TIMEOUT_SECONDS, autocommit=True) as connection:
+            return count_by_status(connection), None
+    except psycopg.errors.UndefinedTable:
+        return None, "The database has no tables yet. Run `precontext migrate`."
+    except psycopg.Error as error:
+        return None, f"The jobs can't be counted: {str(error).splitlines()[0]}"
