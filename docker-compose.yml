@@ -1,0 +1,104 @@
+# PostgreSQL, Valkey and workers. docs/deployment.md says how to set the two passwords.
+name: precontext
+
+x-precontext: &precontext
+  build: .
+  init: true
+  environment:
+    PRECONTEXT_DATABASE_URL: postgresql://precontext:${POSTGRES_PASSWORD:?set it in .env}@postgres/precontext
+    PRECONTEXT_REDIS_URL: redis://:${VALKEY_PASSWORD:?set it in .env}@valkey/0
+    # Passed on when they are set.
+    PRECONTEXT_EMBEDDER:
+    PRECONTEXT_WORKERS:
+    PRECONTEXT_THREADS:
+
+x-logging: &logging
+  driver: local # rotates by default
+
+services:
+  postgres:
+    image: pgvector/pgvector:pg18
+    restart: unless-stopped
+    command:
+      - postgres
+      - --shared_buffers=512MB
+      - --maintenance_work_mem=256MB
+      - --random_page_cost=1.1
+      - --jit=off
+      # Errors and their statements can quote users' text.
+      - --log_min_messages=log
+      - --log_min_error_statement=panic
+      - --log_error_verbosity=terse
+    environment:
+      POSTGRES_USER: precontext
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?set it in .env}
+    # A parallel HNSW build takes maintenance_work_mem from here.
+    shm_size: 512mb
+    ports:
+      - 127.0.0.1:${POSTGRES_PORT:-5432}:5432
+    volumes:
+      - postgres:/var/lib/postgresql
+    healthcheck:
+      # Over TCP, because the image's temporary first-run server answers on the socket.
+      test: [CMD, pg_isready, --host=127.0.0.1, --username=precontext]
+      interval: 5s
+      start_period: 2m
+    stop_grace_period: 1m
+    logging: *logging
+
+  valkey:
+    image: valkey/valkey:9
+    restart: unless-stopped
+    command: [valkey-server, /etc/valkey.conf]
+    configs:
+      - source: valkey
+        target: /etc/valkey.conf
+    environment:
+      REDISCLI_AUTH: ${VALKEY_PASSWORD:?set it in .env}
+    ports:
+      - 127.0.0.1:${VALKEY_PORT:-6379}:6379
+    volumes:
+      - valkey:/data
+    healthcheck:
+      test: [CMD-SHELL, valkey-cli ping | grep -q PONG]
+      interval: 5s
+      start_period: 1m
+    logging: *logging
+
+  migrate:
+    <<: *precontext
+    command: [migrate]
+    depends_on:
+      postgres:
+        condition: service_healthy
+
+  worker:
+    <<: *precontext
+    command: [worker]
+    restart: unless-stopped
+    volumes:
+      - models:/cache
+    depends_on:
+      migrate:
+        condition: service_completed_successfully
+      valkey:
+        condition: service_healthy
+    healthcheck:
+      test: [CMD, precontext, status]
+      interval: 30s
+      timeout: 20s
+    stop_grace_period: 20s
+    logging: *logging
+
+configs:
+  valkey:
+    content: |
+      dir /data
+      appendonly yes
+      maxmemory-policy noeviction
+      requirepass ${VALKEY_PASSWORD:?set it in .env}
+
+volumes:
+  postgres:
+  valkey:
+  models:

@@ -1,0 +1,78 @@
+"""docker-compose.yml as Compose itself reads it. No Docker engine is needed, or used."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from precontext.local import programs
+from precontext.settings import Settings
+
+ROOT = Path(__file__).parent.parent
+PASSWORDS = {"POSTGRES_PASSWORD": "first-secret", "VALKEY_PASSWORD": "second-secret"}
+
+
+def compose_config(variables):
+    # Not the one on PATH, which may be too old to read this file.
+    compose = programs.install(Settings().cache_dir, ["docker-compose"]) / "docker-compose"
+    return subprocess.run(
+        [compose, "--env-file", os.devnull, "config", "--format", "json"],
+        cwd=ROOT,
+        env={"PATH": os.environ["PATH"], **variables},
+        capture_output=True,
+        text=True,
+    )
+
+
+@pytest.fixture(scope="module")
+def project():
+    result = compose_config(PASSWORDS)
+    assert result.returncode == 0, result.stderr
+    return json.loads(result.stdout)
+
+
+@pytest.mark.parametrize("missing", PASSWORDS)
+def test_there_is_no_default_password(missing):
+    result = compose_config(PASSWORDS | {missing: ""})
+    assert result.returncode != 0
+    assert missing in result.stderr
+
+
+def test_passwords_are_in_no_command_line(project):
+    for service in project["services"].values():
+        assert "secret" not in json.dumps([service["command"], service.get("healthcheck")])
+
+
+def test_ports_are_published_on_loopback_only(project):
+    ports = [port for service in project["services"].values() for port in service.get("ports", [])]
+    assert [port["host_ip"] for port in ports] == ["127.0.0.1", "127.0.0.1"]
+
+
+def test_workers_start_after_the_migration_and_healthy_servers(project):
+    services = project["services"]
+    waits_for = {
+        (name, other): dependency["condition"]
+        for name, service in services.items()
+        for other, dependency in service.get("depends_on", {}).items()
+    }
+    assert waits_for == {
+        ("migrate", "postgres"): "service_healthy",
+        ("worker", "migrate"): "service_completed_successfully",
+        ("worker", "valkey"): "service_healthy",
+    }
+    assert all(services[name]["healthcheck"] for name in ("postgres", "valkey", "worker"))
+
+
+def test_data_events_and_models_outlive_their_containers(project):
+    for name in ("postgres", "valkey", "worker"):
+        assert [mount["type"] for mount in project["services"][name]["volumes"]] == ["volume"]
+    assert "appendonly yes" in project["configs"]["valkey"]["content"]
+
+
+def test_workers_get_only_settings_that_exist(project):
+    variables = project["services"]["worker"]["environment"]
+    assert set(variables) <= {f"PRECONTEXT_{name.upper()}" for name in Settings.model_fields}
+    assert "first-secret@postgres" in variables["PRECONTEXT_DATABASE_URL"]
+    assert "second-secret@valkey" in variables["PRECONTEXT_REDIS_URL"]
