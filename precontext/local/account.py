@@ -12,15 +12,17 @@ SERVER_ENVIRONMENT = {"PATH": os.defpath, "LC_ALL": "C"}
 
 def server_account() -> tuple[int, int] | None:
     """The uid and gid to switch to, if any. PostgreSQL refuses to run as root."""
-    if os.geteuid() != 0:
-        return None
     import pwd  # Windows has none, and imports this module for `status`.
 
+    uid = os.geteuid()
     try:
-        nobody = pwd.getpwnam("nobody")
+        entry = pwd.getpwuid(uid) if uid else pwd.getpwnam("nobody")
     except KeyError:
-        return 65534, 65534
-    return nobody.pw_uid, nobody.pw_gid
+        raise StackError(
+            f"PostgreSQL needs an entry for {f'uid {uid}' if uid else '`nobody`'} in /etc/passwd. "
+            "Add one with `useradd`, or run as a user who has one."
+        ) from None
+    return None if uid else (entry.pw_uid, entry.pw_gid)
 
 
 def hand_over(data: Path) -> None:

@@ -13,6 +13,7 @@ from precontext.local import addresses, health, postgres, processes, valkey, wor
 from precontext.local.folder import StackFolder, write_private
 from precontext.schemas.errors import PrecontextError, StackError
 from precontext.settings import Settings, load_settings
+from precontext.storage.schema import migrate
 from precontext.workers.supervisor import POLL_SECONDS, Child, Supervisor, bound_log, stop_requests
 
 
@@ -34,8 +35,6 @@ def _last_words(child: Child) -> str:
 
 
 def serve(settings: Settings, programs: Path) -> None:
-    from precontext.storage.schema import migrate
-
     folder = StackFolder.of(settings)
     ours, used = addresses.embedded(settings), addresses.in_use(settings)
     servers = []

@@ -5,15 +5,19 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
+from precontext.schemas.errors import InvalidInput, Unavailable
+from precontext.storage.database import connect
+from precontext.storage.jobs import count_by_status
+
 TIMEOUT_SECONDS = 5
 
 
 def database_problem(url: str) -> str | None:
     try:
-        psycopg.connect(url, connect_timeout=TIMEOUT_SECONDS).close()
-    except psycopg.OperationalError as error:
-        return f"PostgreSQL doesn't answer: {str(error).splitlines()[0]}"
-    except psycopg.ProgrammingError:  # Its message would quote the URL, password included.
+        connect(url).close()
+    except Unavailable as error:
+        return f"PostgreSQL doesn't answer: {_cause(error)}"
+    except InvalidInput:
         return "PRECONTEXT_DATABASE_URL isn't a valid postgresql:// URL."
     return None
 
@@ -36,14 +40,17 @@ def redis_problem(url: str) -> str | None:
 
 def count_jobs(url: str) -> tuple[dict[str, int] | None, str | None]:
     """The number of jobs in each status, or why they can't be counted."""
-    from precontext.storage.jobs import count_by_status
-
     if problem := database_problem(url):
         return None, problem
     try:
-        with psycopg.connect(url, connect_timeout=TIMEOUT_SECONDS, autocommit=True) as connection:
+        with connect(url) as connection:
             return count_by_status(connection), None
     except psycopg.errors.UndefinedTable:
         return None, "The database has no tables yet. Run `precontext migrate`."
-    except psycopg.Error as error:
-        return None, f"The jobs can't be counted: {str(error).splitlines()[0]}"
+    except (psycopg.Error, Unavailable) as error:
+        return None, f"The jobs can't be counted: {_cause(error)}"
+
+
+def _cause(error: Exception) -> str:
+    """The driver's own words, without advice that is meant for a client."""
+    return str(error.__context__ or error).partition("\n")[0]
