@@ -18,7 +18,7 @@ from precontext.schemas.errors import ModelError
 logger = logging.getLogger(__name__)
 
 # Raise this when a change to the export should replace what users have cached.
-RECIPE = 1
+RECIPE = 2
 
 _VECTOR_FEATURE = re.compile(r"\b(?:avx|amx|asimd|sve|sme|i8mm|bf16)\w*")
 
@@ -27,8 +27,16 @@ def resolve_name(name: str) -> str:
     """A folder's absolute path, or a hub name as it is."""
     if not name.strip():
         raise ModelError("The embedder has no name. Set PRECONTEXT_EMBEDDER to a model or folder.")
-    path = os.path.expanduser(name)  # noqa: PTH111 (Path raises on an unknown user)
-    return str(Path(path).resolve()) if os.path.isdir(path) else name  # noqa: PTH112
+    # Unlike these two, Path's methods raise on an unknown user and on a name that is too long.
+    path = os.path.expanduser(name)  # noqa: PTH111
+    if os.path.isdir(path):  # noqa: PTH112
+        return str(Path(path).resolve())
+    if name.startswith(("/", ".", "~")):
+        raise ModelError(
+            f"The embedder {name!r} isn't a folder on this machine. Put the model there, "
+            "or set PRECONTEXT_EMBEDDER to another folder or to a Hugging Face name."
+        )
+    return name
 
 
 def ensure_export(name: str, cache_dir: Path, threads: int) -> Path:

@@ -22,7 +22,13 @@ def open_session(graph_file: Path, threads: int) -> onnxruntime.InferenceSession
     options.enable_mem_pattern = False
     # Idle threads would otherwise spin while the database needs the cores.
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    return onnxruntime.InferenceSession(graph_file, options, providers=["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(
+        graph_file,
+        options,
+        providers=["CPUExecutionProvider"],
+        # On a CPU, this fused kernel takes several times as long as the two that it replaces.
+        disabled_optimizers=["SkipLayerNormFusion"],
+    )
 
 
 class OnnxEmbedder:

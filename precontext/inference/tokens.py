@@ -17,6 +17,7 @@ class TextReader:
         tokenizer.no_padding()
         tokenizer.no_truncation()
         self._tokenizer = tokenizer
+        self._special_tokens = tokenizer.num_special_tokens_to_add(False)
 
     def token_starts(self, text: str) -> list[int]:
         starts: list[int] = []
@@ -37,9 +38,10 @@ class TextReader:
         while True:
             piece = _without_surrogates(text[:chars])
             if chars >= min(len(text), max_tokens * _MOST_CHARS_PER_TOKEN):
-                return piece
+                # No tokens at all would give no vector.
+                return piece if self._special_tokens or self._count(piece) else "."
             # The cut may change the last word's tokens, so it must fall well past the limit.
-            if len(self._tokenizer.encode(piece, add_special_tokens=False)) > max_tokens + 16:
+            if self._count(piece) > max_tokens + 16:
                 return piece
             chars *= 4
 
@@ -47,9 +49,11 @@ class TextReader:
         """The prompt and the text, cut to the limit, between the model's special tokens."""
         prompted = reading.prompt + self.head(text, reading.max_tokens)
         encoding = self._tokenizer.encode(prompted, add_special_tokens=False)
-        special_tokens = self._tokenizer.num_special_tokens_to_add(False)
-        encoding.truncate(reading.max_total_tokens - special_tokens)
+        encoding.truncate(reading.max_total_tokens - self._special_tokens)
         return self._tokenizer.post_process(encoding).ids
+
+    def _count(self, text: str) -> int:
+        return len(self._tokenizer.encode(text, add_special_tokens=False))
 
 
 def _slice_end(text: str, start_char: int) -> int:

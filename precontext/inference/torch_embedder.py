@@ -1,11 +1,15 @@
 """A model run by sentence-transformers: the fallback, and the reference for exports."""
 
 import contextlib
+import os
 import threading
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 import torch
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from huggingface_hub.errors import RemoteEntryNotFoundError
 from sentence_transformers import SentenceTransformer
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
 
@@ -20,15 +24,11 @@ MAX_PASSAGE_TOKENS = 2048
 
 
 def load_model(name: str, device: str, threads: int) -> SentenceTransformer:
-    """Prefers files that are already here, so that a downloaded model needs no network."""
+    """The model of this hub name or absolute path, in float32. Sets torch's number of threads."""
     torch.set_num_threads(threads)
     # Loading fails with the errors of the hub, HTTP, JSON, safetensors and torch alike.
     try:
-        model = None
-        with contextlib.suppress(Exception):
-            model = _open(name, local_files_only=True)
-        if model is None:
-            model = _open(name, local_files_only=False)
+        model = _fetch(name)
     except Exception as error:
         cause = str(error).strip().partition("\n")[0] or type(error).__name__
         raise ModelError(
@@ -44,6 +44,20 @@ def load_model(name: str, device: str, threads: int) -> SentenceTransformer:
             f"The device {device!r} can't be used: {error}\n"
             "Set PRECONTEXT_DEVICE to cpu, or install a build of torch that supports it."
         ) from error
+
+
+def _fetch(name: str) -> SentenceTransformer:
+    """Prefers files that are already here, so that a downloaded model needs no network."""
+    if "/" in name and not Path(name).is_absolute():
+        # When it can't get this file, sentence-transformers silently assumes mean pooling.
+        cache_dir = os.environ.get("SENTENCE_TRANSFORMERS_HOME")
+        if try_to_load_from_cache(name, "modules.json", cache_dir) is None:
+            with contextlib.suppress(RemoteEntryNotFoundError):
+                hf_hub_download(name, "modules.json", cache_dir=cache_dir)
+        else:
+            with contextlib.suppress(Exception):  # An interrupted download goes on below.
+                return _open(name, local_files_only=True)
+    return _open(name, local_files_only=False)
 
 
 def _open(name: str, local_files_only: bool) -> SentenceTransformer:

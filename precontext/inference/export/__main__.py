@@ -3,26 +3,20 @@
 import sys
 from pathlib import Path
 
-from precontext.inference.export.tracing import trace
-from precontext.inference.manifest import (
-    EXIT_MODEL_ERROR,
-    GRAPH_FILE,
-    TOKENIZER_FILE,
-    WEIGHTS_FILE,
-    Manifest,
-)
-from precontext.inference.torch_embedder import TorchEmbedder, load_model
+from precontext.inference.export.exporting import Exporter
+from precontext.inference.manifest import EXIT_MODEL_ERROR
+from precontext.inference.torch_embedder import load_model
 from precontext.schemas.errors import ModelError
 
-name, folder = sys.argv[1], Path(sys.argv[2])
-try:
-    model = load_model(name, "cpu", int(sys.argv[3]))
-except ModelError as error:
-    print(error)
-    sys.exit(EXIT_MODEL_ERROR)
-original = TorchEmbedder(model)
-import onnx_ir as ir  # noqa: E402
 
-ir.save(trace(model), folder / GRAPH_FILE, external_data=WEIGHTS_FILE)
-original.tokenizer.save(str(folder / TOKENIZER_FILE), pretty=False)
-Manifest(name, "float32", original.dimensions, original.query, original.passage).write(folder)
+def main(name: str, folder: Path, threads: int) -> None:
+    try:
+        model = load_model(name, "cpu", threads)
+    except ModelError as error:
+        print(error)
+        sys.exit(EXIT_MODEL_ERROR)
+    Exporter(name, model, folder, threads).export()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], Path(sys.argv[2]), int(sys.argv[3]))

@@ -1,0 +1,91 @@
+"""Exporting a model in the fastest form that agrees with the original."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import onnx_ir as ir
+from sentence_transformers import SentenceTransformer
+
+from precontext.inference.export import agreement, graphs, quantising
+from precontext.inference.export.attention import attend_in_blocks, use_flash_kernel
+from precontext.inference.export.first_token import skip_unpooled_tokens
+from precontext.inference.export.layouts import remove_copies
+from precontext.inference.export.tracing import trace
+from precontext.inference.manifest import TOKENIZER_FILE, Manifest, Runtime
+from precontext.inference.onnx_embedder import OnnxEmbedder, open_session
+from precontext.inference.torch_embedder import TorchEmbedder
+
+# CPUs without VNNI add products up in 16 bits, which weights of 8 bits can overflow.
+_WEIGHT_BITS = (8, 7)
+
+
+class Exporter:
+    def __init__(self, name: str, model: SentenceTransformer, folder: Path, threads: int) -> None:
+        self._model = model
+        self._folder = folder
+        self._threads = threads
+        self._original = original = TorchEmbedder(model)
+        self._examiner = agreement.Examiner(original)
+        self._manifest = Manifest(
+            name, "torch", original.dimensions, original.query, original.passage
+        )
+
+    def export(self) -> None:
+        """Fills the folder. If no graph agrees, it holds only the manifest that says so."""
+        runtime: Runtime = "torch"
+        if graph := self._float_graph(fused=True) or self._float_graph(fused=False):
+            self._original.tokenizer.save(str(self._folder / TOKENIZER_FILE), pretty=False)
+            runtime = "int8" if self._save_int8(graph.clone()) else "float32"
+            if runtime == "float32":
+                graphs.save(graph, self._folder)
+        else:
+            for path in self._folder.iterdir():
+                path.unlink()
+        replace(self._manifest, runtime=runtime).write(self._folder)
+
+    def _float_graph(self, fused: bool) -> ir.Model | None:
+        label = "float32, fused" if fused else "float32, plain"
+        with self._trial(label):
+            graph = trace(self._model, fused)
+            if fused:
+                remove_copies(graph)
+                skip_unpooled_tokens(graph)
+                attend_in_blocks(graph)
+                use_flash_kernel(graph)
+            if self._save_and_check(graph, label, agreement.FLOAT_BAR):
+                return graph
+        return None
+
+    def _save_int8(self, graph: ir.Model) -> bool:
+        reader, reading = self._original.reader, self._original.passage
+        samples = [reader.input_ids(text, reading) for text in agreement.calibration_texts()]
+        with self._trial("int8"):
+            quantising.halve_token_table(graph)
+            quantising.smooth(graph, samples, self._folder, self._threads)
+            for bits in _WEIGHT_BITS:
+                quantised = graph.clone()
+                quantising.quantise(quantised, bits)
+                if self._save_and_check(quantised, f"int8, {bits}-bit weights", agreement.INT8_BAR):
+                    return True
+        return False
+
+    def _save_and_check(self, graph: ir.Model, label: str, bar: agreement.Agreement) -> bool:
+        session = open_session(graphs.save(graph, self._folder), self._threads)
+        found = self._examiner.examine(OnnxEmbedder(self._manifest, self._original.reader, session))
+        self._manifest.trials.append(f"{label}: {found}")
+        return found.reaches(bar)
+
+    @contextlib.contextmanager
+    def _trial(self, label: str) -> Iterator[None]:
+        """Records why a variant failed. The machine's faults pass, so they aren't remembered."""
+        try:
+            yield
+        except Exception as error:  # Tracing runs the model's own code, which may raise anything.
+            cause: BaseException = error
+            while cause.__cause__:
+                cause = cause.__cause__
+            if isinstance(cause, OSError | MemoryError | ImportError) or "alloc" in str(cause):
+                raise
+            self._manifest.trials.append(f"{label}: {type(cause).__name__}: {str(cause)[:300]}")

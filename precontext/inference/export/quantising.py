@@ -1,0 +1,132 @@
+"""Int8 linear layers, after SmoothQuant (Xiao et al., 2022).
+
+A few channels of a transformer's activations are far larger than the rest, and would take the
+whole int8 range. Dividing each channel by a factor, and multiplying its weights by the same,
+changes no result and moves part of that spread into the weights, which have a scale a column.
+"""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+import onnx_ir as ir
+
+from precontext.inference.export.graphs import (
+    Array,
+    Builder,
+    constant_of,
+    operand,
+    replace,
+    save,
+    tidy,
+    weights_of,
+)
+from precontext.inference.onnx_embedder import open_session
+
+# The share of the spread that moves into the weights.
+_ALPHA = 0.6
+
+
+def halve_token_table(model: ir.Model) -> None:
+    """Stores the token embeddings, most of a multilingual model's size, as float16."""
+    build = Builder(model.graph)
+    for node in list(model.graph):
+        table = constant_of(node.inputs[0]) if node.op_type == "Gather" else None
+        if table is not None and node.inputs[1] is model.graph.inputs[0]:
+            rows = build("Gather", table.astype(np.float16), node.inputs[1])
+            replace(node.outputs[0], build("Cast", rows, to=ir.DataType.FLOAT))
+
+
+def smooth(model: ir.Model, samples: Iterable[list[int]], folder: Path, threads: int) -> None:
+    """Evens out the channels that linear layers read, as they are on the samples' token ids."""
+    build = Builder(model.graph)
+    peaks = _measure_peaks(model, samples, folder, threads)
+    for states, layers in _layers_by_input(model.graph).items():
+        matrices = [weights for layer in layers if (weights := weights_of(layer)) is not None]
+        weight_peaks = np.abs(np.hstack(matrices)).max(axis=1)
+        factors = _floored(peaks[states]) ** _ALPHA / _floored(weight_peaks) ** (1 - _ALPHA)
+        folded = len(states.uses()) == len(layers) and _divide_at_source(build, states, factors)
+        smoothed = states if folded else build("Mul", states, 1 / factors)
+        for layer, weights in zip(layers, matrices, strict=True):
+            layer.replace_input_with(0, smoothed)
+            layer.replace_input_with(1, build.constant(weights * factors[:, None]))
+    tidy(model)
+
+
+def quantise(model: ir.Model, weight_bits: int) -> None:
+    """Activations get their range from each text as it runs, so nothing is ever clipped."""
+    build = Builder(model.graph)
+    for states, layers in _layers_by_input(model.graph).items():
+        levels, scale, zero = build.node("DynamicQuantizeLinear", states, outputs=3).outputs
+        for layer in layers:
+            weights = weights_of(layer)
+            assert weights is not None
+            scales = np.maximum(np.abs(weights).max(axis=0), 1e-12) / (2 ** (weight_bits - 1) - 1)
+            rounded = np.round(weights / scales).astype(np.int8)
+            output, bias = _with_bias(layer.outputs[0], len(scales))
+            inputs = (levels, rounded, scale, scales, zero, None, bias)
+            replace(output, build("com.microsoft::MatMulIntegerToFloat", *inputs))
+
+
+def _layers_by_input(graph: ir.Graph) -> dict[ir.Value, list[ir.Node]]:
+    layers: dict[ir.Value, list[ir.Node]] = {}
+    for node in graph:
+        if weights_of(node) is not None:
+            layers.setdefault(operand(node), []).append(node)
+    return layers
+
+
+def _measure_peaks(
+    model: ir.Model, samples: Iterable[list[int]], folder: Path, threads: int
+) -> dict[ir.Value, Array]:
+    """The largest magnitude in each channel of each linear layer's input."""
+    tidy(model)
+    probe = model.clone()
+    build = Builder(probe.graph)
+    probe.graph.outputs.clear()
+    for states in _layers_by_input(probe.graph):
+        peak = build("ReduceMax", build("Flatten", build("Abs", states), axis=-1), [0], keepdims=0)
+        peak.dtype = ir.DataType.FLOAT
+        probe.graph.outputs.append(peak)
+    inputs = list(_layers_by_input(model.graph))
+    session = open_session(save(probe, folder), threads)
+    runs = [session.run(None, {"input_ids": np.array([ids], np.int64)}) for ids in samples]
+    return {states: np.max([run[i] for run in runs], axis=0) for i, states in enumerate(inputs)}
+
+
+def _floored(peaks: Array) -> Array:
+    """A channel that the samples left quiet must not be magnified without bound."""
+    floored: Array = np.maximum(peaks, 0.1 * np.median(peaks) + 1e-8)
+    return floored
+
+
+def _divide_at_source(build: Builder, states: ir.Value, factors: Array) -> bool:
+    """Folds the division into the weights that make these states, if there are such."""
+    node = states.producer()
+    if node is None:
+        return False
+    if node.op_type == "Mul":
+        return any(
+            value.shape == states.shape
+            and len(value.uses()) == 1
+            and _divide_at_source(build, value, factors)
+            for value in (operand(node, 0), operand(node, 1))
+        )
+    if node.op_type not in ("LayerNormalization", "MatMul"):
+        return False
+    parameters = [constant_of(value) for value in node.inputs[1:]]
+    divided = [parameter / factors for parameter in parameters if parameter is not None]
+    if len(divided) < len(parameters):
+        return False
+    for index, parameter in enumerate(divided, start=1):
+        node.replace_input_with(index, build.constant(parameter))
+    return True
+
+
+def _with_bias(output: ir.Value, width: int) -> tuple[ir.Value, Array | None]:
+    """A linear layer's result after its bias, and that bias."""
+    if len(output.uses()) == 1 and (add := output.consumers()[0]).op_type == "Add":
+        bias = constant_of(add.inputs[1])
+        if bias is not None and bias.shape == (width,):
+            return add.outputs[0], bias
+    return output, None
