@@ -51,6 +51,16 @@ class Settings(BaseSettings):
     def _absolute(cls, path: Path) -> Path:
         return path.expanduser().resolve()
 
+    @field_validator("embedder", mode="before")
+    @classmethod
+    def _same_model_everywhere(cls, name: Any) -> Any:
+        # Workers and readers start in other folders.
+        return (
+            str(Path(name).resolve())
+            if isinstance(name, Path) or str(name).startswith(".")
+            else name
+        )
+
     @model_validator(mode="after")
     def _overlap_leaves_room(self) -> Self:
         if self.chunk_overlap_tokens > self.chunk_tokens // 2:

@@ -1,0 +1,125 @@
+"""Chat messages in the OpenAI format, plus an id, a time and a pin."""
+
+import hashlib
+import json
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import Any, Literal, Self
+from uuid import uuid4
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+
+from precontext.schemas.values import Id, clean_json
+
+MAX_MESSAGE_CHARS = 20_000_000
+
+ChatMessage = dict[str, Any]
+"""A message as a provider takes it."""
+
+
+class _Open(BaseModel):
+    # Providers add fields of their own, such as reasoning_content, and want them back.
+    model_config = ConfigDict(extra="allow", frozen=True)
+
+
+class ContentPart(_Open):
+    type: str
+    text: str | None = None
+
+    @model_validator(mode="after")
+    def _text_part_has_text(self) -> Self:
+        if self.type == "text" and self.text is None:
+            raise ValueError('a part of type "text" needs its text')
+        return self
+
+
+class FunctionCall(_Open):
+    name: str
+    arguments: str = "{}"
+
+    @field_validator("arguments", mode="before")
+    @classmethod
+    def _as_json(cls, arguments: Any) -> Any:
+        is_parsed = isinstance(arguments, dict)
+        return json.dumps(arguments, ensure_ascii=False) if is_parsed else arguments
+
+
+class ToolCall(_Open):
+    id: str
+    type: Literal["function"] = "function"
+    function: FunctionCall
+
+
+class NewMessage(_Open):
+    role: Literal["user", "assistant", "tool", "system", "developer"]
+    content: str | list[ContentPart] | None = None
+    name: str | None = None
+    tool_calls: list[ToolCall] | None = None
+    tool_call_id: str | None = None
+
+    id: Id = Field(default_factory=lambda: uuid4().hex)
+    created_at: datetime | None = None
+    pinned: bool | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _storable(cls, given: Any) -> Any:
+        cleaned = clean_json(given)
+        if not isinstance(cleaned, dict):
+            raise ValueError('must be a dict such as {"role": "user", "content": "Hello"}')
+        if not isinstance(cleaned.get("content"), str | list | None):
+            raise ValueError("content must be a string or a list of parts; serialise other values")
+        if cleaned.get("id") is None:
+            cleaned.pop("id", None)
+        elif isinstance(given, dict):
+            cleaned["id"] = given["id"]  # Ids have a cleaning of their own.
+        return cleaned
+
+    @field_validator("created_at")
+    @classmethod
+    def _zoned(cls, time: datetime | None) -> datetime | None:
+        if time and not 1 < time.year < 9999:
+            raise ValueError(f"the year {time.year} is out of range")
+        return time.replace(tzinfo=UTC) if time and time.tzinfo is None else time
+
+    @model_validator(mode="after")
+    def _fits_its_role(self) -> Self:
+        if self.tool_calls and self.role != "assistant":
+            raise ValueError("only an assistant message can have tool_calls")
+        if self.role == "tool" and self.tool_call_id is None:
+            raise ValueError("a tool message needs the tool_call_id of the call that it answers")
+        if self.content is None and not (self.tool_calls or getattr(self, "refusal", None)):
+            raise ValueError("needs content (or, from the assistant, tool_calls)")
+        if (size := len(self.body_json)) > MAX_MESSAGE_CHARS:
+            raise ValueError(f"has {size:,} characters; the limit is {MAX_MESSAGE_CHARS:,}")
+        return self
+
+    def body(self) -> ChatMessage:
+        """The message without the fields that only precontext knows."""
+        fields = self.model_dump(exclude={"id", "created_at", "pinned"}, exclude_none=True)
+        return {"role": self.role, "content": None} | fields
+
+    @cached_property
+    def body_json(self) -> str:
+        return json.dumps(self.body(), ensure_ascii=False)
+
+    @property
+    def fingerprint(self) -> bytes:
+        """Equal for a repeat of the same message."""
+        return hashlib.blake2b(self.body_json.encode(), digest_size=16).digest()
+
+
+class MessageBatch(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    conversation: Id
+    messages: list[NewMessage]
+    user: Id | None = None
+
+
+def text_of(message: ChatMessage) -> str:
+    """What a message says, without images and tool calls."""
+    content = message.get("content") or ""
+    if isinstance(content, str):
+        return content
+    return "\n".join(part["text"] for part in content if part.get("text"))

@@ -1,0 +1,30 @@
+"""Passages on their way into the index, and their ranks on the way out."""
+
+import hashlib
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+
+Ranking = list[tuple[int, float]]
+"""Passage numbers with their scores, best first."""
+
+
+@dataclass(frozen=True)
+class NewPassage:
+    """A chunk of a document or of a message. `text` is its source's `[start_char:end_char]`."""
+
+    text: str
+    start_char: int
+    end_char: int
+    heading: str | None
+    embedded_text: str
+    """The text with what places it: a title and headings, or the speaker."""
+    terms: Counter[str]
+    tokens: int
+    """As it stands in a prompt."""
+    counted_with: str
+
+    @cached_property
+    def digest(self) -> bytes:
+        """Passages with equal digests share a vector."""
+        return hashlib.blake2b(self.embedded_text.encode(), digest_size=16).digest()

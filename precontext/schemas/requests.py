@@ -1,0 +1,82 @@
+"""The arguments of reads, checked."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+
+from precontext.schemas.documents import MAX_TITLE_CHARS
+from precontext.schemas.values import Id, JsonObject, Text, at_most
+
+MAX_HITS = 1_000
+
+SearchMode = Literal["hybrid", "keyword", "vector"]
+
+
+class _Request(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    conversation: Id | None = None
+    user: Id | None = None
+    where: JsonObject | None = None
+
+
+class SearchRequest(_Request):
+    query: Text
+    limit: int = Field(ge=1, le=MAX_HITS)
+    mode: SearchMode
+
+    @model_validator(mode="after")
+    def _answerable(self) -> Self:
+        if not self.query.strip():
+            raise ValueError("the query is empty")
+        if self.where and (self.conversation or self.user):
+            raise ValueError("`where` filters documents; conversation and user search messages")
+        return self
+
+
+class OwnPassage(BaseModel):
+    """Text that the caller brings to a prompt."""
+
+    model_config = ConfigDict(frozen=True)
+
+    text: Text
+    id: Id | None = None
+    title: Annotated[Text, at_most(MAX_TITLE_CHARS)] | None = None
+    metadata: JsonObject | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_text_or_hit(cls, given: Any) -> Any:
+        if isinstance(given, str):
+            return {"text": given}
+        if hasattr(given, "text"):
+            return {name: getattr(given, name, None) for name in cls.model_fields}
+        return given
+
+
+class AssembleRequest(_Request):
+    query: Text | None
+    system: Text | None
+    tools: list[JsonObject] | None
+    context: list[OwnPassage] | None
+    model: Text
+
+    @field_validator("tools")
+    @classmethod
+    def _function_tools(cls, tools: list[dict[str, Any]] | None) -> list[dict[str, Any]] | None:
+        for position, tool in enumerate(tools or []):
+            function = tool.get("function")
+            if not (isinstance(function, dict) and isinstance(function.get("name"), str)):
+                raise ValueError(
+                    f'tool {position} must look like {{"type": "function", "function": '
+                    '{"name": …, "description": …, "parameters": …}}'
+                )
+        return tools
+
+    @model_validator(mode="after")
+    def _has_a_task(self) -> Self:
+        if self.query is None and self.conversation is None:
+            raise ValueError("give a query, or a conversation to go on with")
+        if self.query is not None and not self.query.strip():
+            raise ValueError("the query is empty; leave it out to go on with a conversation")
+        return self
