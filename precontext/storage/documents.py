@@ -1,0 +1,193 @@
+"""Documents and their versions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from precontext.schemas.documents import Format, NewDocument
+from precontext.schemas.results import Document, DocumentInfo
+from precontext.storage import index, jobs
+from precontext.storage.database import Connection, column, rows
+from precontext.storage.jobs import BATCH_SIZE, Author, Kind, NewJob, Priority
+
+
+@dataclass(frozen=True, slots=True)
+class PendingVersion:
+    id: int
+    document_id: str
+    replaces: int | None
+    format: Format
+    encoding: str | None
+    title: str | None
+    text: str | None
+    data: bytes | None
+
+
+def put(connection: Connection, author: Author, documents: Sequence[NewDocument]) -> list[int]:
+    """Store new versions with their jobs. A repeat gets the job of the write that it repeats."""
+    by_id = {document.id: document for document in documents}
+    known = rows(
+        connection,
+        """
+        INSERT INTO precontext.documents AS document (namespace, id)
+        SELECT %s, unnest(%b::text[])
+        ON CONFLICT (namespace, id) DO UPDATE SET fingerprint = document.fingerprint
+        RETURNING id, fingerprint, latest_version, live_version,
+            (SELECT status = 'failed' FROM precontext.jobs WHERE id = document.latest_version)
+        """,
+        (author.namespace, sorted(by_id)),  # One order of locking for all writers.
+    )
+    repeats, overtaken = [], []
+    for document_id, fingerprint, latest, live, has_failed in known:
+        if fingerprint == by_id[document_id].fingerprint and not has_failed:
+            repeats.append(latest)
+            del by_id[document_id]
+        elif latest != live:
+            overtaken.append(latest)
+    _delete_versions(connection, overtaken)
+    return repeats + _add_versions(connection, author, list(by_id.values()))
+
+
+def delete(connection: Connection, author: Author, document_id: str) -> list[int]:
+    found = rows(
+        connection,
+        """
+        DELETE FROM precontext.documents WHERE namespace = %s AND id = %s
+        RETURNING latest_version, live_version
+        """,
+        (author.namespace, document_id),
+    )
+    versions = [version for row in found for version in row if version]
+    job_ids = index.remove(connection, author, "version_id", versions)
+    _delete_versions(connection, versions)
+    return job_ids
+
+
+def pending_versions(connection: Connection, version_ids: Sequence[int]) -> list[PendingVersion]:
+    """Those of the versions that no later write or delete has overtaken."""
+    found = rows(
+        connection,
+        """
+        SELECT version.id, document.id, document.live_version, version.format, version.encoding,
+               version.title, version.text, blob.data
+        FROM precontext.document_versions version
+        JOIN precontext.documents document
+            ON document.namespace = version.namespace AND document.id = version.document_id
+        LEFT JOIN precontext.blobs blob ON blob.version_id = version.id
+        WHERE version.id = ANY(%s::bigint[]) ORDER BY version.id
+        """,
+        (list(version_ids),),
+    )
+    return [PendingVersion(*row) for row in found]
+
+
+def lock_still_pending(
+    connection: Connection, namespace: str, versions: Sequence[PendingVersion]
+) -> list[PendingVersion]:
+    latest = column(
+        connection,
+        """
+        SELECT latest_version FROM precontext.documents
+        WHERE namespace = %s AND id = ANY(%b::text[]) ORDER BY id FOR UPDATE
+        """,
+        (namespace, [version.document_id for version in versions]),
+    )
+    return [version for version in versions if version.id in latest]
+
+
+def store_reading(connection: Connection, version_id: int, title: str | None, text: str) -> None:
+    """Keep what a worker has read from the version's file."""
+    connection.execute(
+        "UPDATE precontext.document_versions SET title = %s, text = %s WHERE id = %s::bigint",
+        (title, text, version_id),
+    )
+
+
+def make_live(connection: Connection, author: Author, versions: Sequence[PendingVersion]) -> None:
+    """Switch readers to locked versions, and remove those that they replace."""
+    replaced = [version.replaces for version in versions if version.replaces]
+    index.remove(connection, author, "version_id", replaced)
+    _delete_versions(connection, replaced)
+    connection.execute(
+        """
+        UPDATE precontext.documents SET live_version = latest_version
+        WHERE namespace = %s AND id = ANY(%b::text[])
+        """,
+        (author.namespace, [version.document_id for version in versions]),
+    )
+
+
+def get(connection: Connection, namespace: str, document_id: str) -> Document | None:
+    found = _describe(
+        connection, ", version.text", "AND document.id = %s", [namespace, document_id]
+    )
+    return Document(*found[0]) if found else None
+
+
+def list_all(connection: Connection, namespace: str) -> list[DocumentInfo]:
+    return [DocumentInfo(*row) for row in _describe(connection, "", "", [namespace])]
+
+
+def _describe(
+    connection: Connection, more_columns: str, condition: str, parameters: list[str]
+) -> list[tuple[Any, ...]]:
+    found = rows(
+        connection,
+        f"""
+        SELECT document.id, version.title, version.metadata, job.status, job.error,
+               (SELECT count(*) FROM precontext.passages WHERE version_id = version.id)
+               {more_columns}
+        FROM precontext.documents document
+        JOIN precontext.document_versions version
+            ON version.id = coalesce(document.live_version, document.latest_version)
+        LEFT JOIN precontext.jobs job ON job.id = document.latest_version
+        WHERE document.namespace = %s {condition} ORDER BY document.id
+        """,
+        parameters,
+    )
+    return [(*row[:3], jobs.public_status(row[3]), *row[4:]) for row in found]
+
+
+def _add_versions(connection: Connection, author: Author, new: list[NewDocument]) -> list[int]:
+    if not new:
+        return []
+    is_small = sum(document.size for document in new) <= BATCH_SIZE
+    priority = Priority.SOON if is_small else Priority.BULK
+    version_ids = jobs.add(
+        connection,
+        author,
+        [NewJob(Kind.INDEX_DOCUMENT, document.id, priority, document.size) for document in new],
+    )
+    fields = ("id", "fingerprint", "format", "encoding", "title", "metadata_json", "text", "data")
+    connection.execute(
+        """
+        WITH new AS (
+            SELECT * FROM unnest(
+                %(versions)b::bigint[], %(id)b::text[], %(fingerprint)b::bytea[],
+                %(format)b::text[], %(encoding)b::text[], %(title)b::text[],
+                %(metadata_json)b::text[], %(text)b::text[], %(data)b::bytea[]
+            ) AS new (version_id, id, fingerprint, format, encoding, title, metadata, text, data)
+        ), versions AS (
+            INSERT INTO precontext.document_versions
+                (id, namespace, document_id, format, encoding, title, metadata, text)
+            SELECT version_id, %(namespace)s, id, format, encoding, title, metadata::jsonb, text
+            FROM new
+        ), blobs AS (
+            INSERT INTO precontext.blobs (version_id, namespace, data)
+            SELECT version_id, %(namespace)s, data FROM new WHERE data IS NOT NULL
+        )
+        INSERT INTO precontext.documents (namespace, id, fingerprint, latest_version)
+        SELECT %(namespace)s, id, fingerprint, version_id FROM new
+        ON CONFLICT (namespace, id) DO UPDATE
+        SET fingerprint = excluded.fingerprint, latest_version = excluded.latest_version
+        """,
+        {"namespace": author.namespace, "versions": version_ids}
+        | {field: [getattr(document, field) for document in new] for field in fields},
+    )
+    return version_ids
+
+
+def _delete_versions(connection: Connection, version_ids: list[int]) -> None:
+    if version_ids:
+        query = "DELETE FROM precontext.document_versions WHERE id = ANY(%s::bigint[])"
+        connection.execute(query, (version_ids,))

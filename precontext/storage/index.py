@@ -1,0 +1,132 @@
+"""Changes to the search index. Passages, vectors, postings and statistics move together."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Literal
+
+from precontext.inference.protocols import Vectors
+from precontext.schemas.errors import InvalidInput
+from precontext.schemas.passages import NewPassage
+from precontext.storage import jobs, postings, scopes, vectors
+from precontext.storage.database import Connection, column, rows
+from precontext.storage.jobs import Author, Kind, NewJob, Priority
+
+SourceColumn = Literal["version_id", "message_key"]
+
+_PASSAGE_TYPES = "int8 int4 text int8 int4 int4 int4 int4 text bytea text text text"
+
+
+def add(
+    connection: Connection,
+    author: Author,
+    generation_id: int,
+    owner: str,
+    source_column: SourceColumn,
+    by_source: Mapping[int, Sequence[NewPassage]],
+    by_digest: Mapping[bytes, Vectors],
+) -> None:
+    """Index passages. Those of one source get consecutive numbers."""
+    new = [(source, passage) for source, passages in by_source.items() for passage in passages]
+    if not new:
+        return
+    embeddings = [by_digest[passage.digest] for _, passage in new]
+    dimensions = len(embeddings[0])
+    scope = scopes.lock_for_adding(connection, author.namespace, generation_id, owner, dimensions)
+    if scope.dimensions != dimensions:
+        raise InvalidInput(
+            f"The embedder now gives {dimensions} dimensions, but the index has "
+            f"{scope.dimensions}. Restore the model that this namespace was indexed with."
+        )
+    statement = f"""
+        COPY precontext.passages (
+            scope_id, number, namespace, {source_column}, start_char, end_char, term_count,
+            tokens, counted_with, digest, heading, text, terms
+        ) FROM STDIN (FORMAT binary)
+    """
+    with connection.cursor().copy(statement) as copy:
+        copy.set_types(_PASSAGE_TYPES.split())
+        for number, (source, passage) in enumerate(new, scope.next_number):
+            copy.write_row(
+                (
+                    *(scope.id, number, scope.namespace, source),
+                    *(passage.start_char, passage.end_char, passage.terms.total()),
+                    *(passage.tokens, passage.counted_with, passage.digest),
+                    *(passage.heading, passage.text, " ".join(passage.terms)),
+                )
+            )
+    vectors.add(connection, scope, embeddings)
+    terms = [passage.terms for _, passage in new]
+    postings.add_segment(connection, scope, terms)
+    scopes.record_change(connection, scope.id, len(new), sum(each.total() for each in terms))
+    if vectors.needs_graph(scope, len(new)) or postings.needs_merging(connection, scope.id):
+        tidy_later(connection, author, scope.id)
+
+
+def remove(
+    connection: Connection, author: Author, source_column: SourceColumn, sources: Sequence[int]
+) -> list[int]:
+    """Hide the sources' passages at once. Returns the jobs that clean the posting lists."""
+    if not sources:
+        return []
+    removed = rows(
+        connection,
+        f"""
+        WITH removed AS (
+            DELETE FROM precontext.passages WHERE {source_column} = ANY(%s::bigint[])
+            RETURNING scope_id, number, namespace, term_count, terms
+        ), remembered AS (
+            INSERT INTO precontext.dead_passages (scope_id, number, namespace, terms)
+            SELECT scope_id, number, namespace, terms FROM removed
+        )
+        SELECT scope_id, number, term_count FROM removed
+        """,
+        (list(sources),),
+    )
+    by_scope: defaultdict[int, dict[int, int]] = defaultdict(dict)
+    for scope_id, number, term_count in removed:
+        by_scope[scope_id][number] = term_count
+    job_ids = []
+    for scope_id, lengths in sorted(by_scope.items()):
+        if scope := scopes.find(connection, scope_id, lock=True):
+            vectors.remove(connection, scope, list(lengths))
+            scopes.record_change(connection, scope_id, -len(lengths), -sum(lengths.values()))
+            job_ids.append(tidy_later(connection, author, scope_id))
+    return job_ids
+
+
+def drop_owner(connection: Connection, namespace: str, owner: str) -> None:
+    """Erase all that is indexed for an owner."""
+    for unlocked in scopes.of_owner(connection, namespace, owner):
+        scopes.lock_for_tidying(connection, unlocked.id)
+        if scope := scopes.find(connection, unlocked.id, lock=True):
+            vectors.drop(connection, scope)
+            postings.drop(connection, scope.id)
+            connection.execute("DELETE FROM precontext.scopes WHERE id = %s", (scope.id,))
+
+
+def tidy(connection: Connection, scope_id: int) -> bool:
+    """Do one bounded step of a scope's upkeep. False once there was nothing left to do."""
+    scopes.lock_for_tidying(connection, scope_id)
+    scope = scopes.find(connection, scope_id)
+    if scope is None:
+        return False
+    if vectors.needs_graph(scope):
+        vectors.build_graph(connection, scopes.find(connection, scope_id, lock=True) or scope)
+        return True
+    return postings.purge(connection, scope_id) or postings.merge(connection, scope)
+
+
+def needs_tidying(connection: Connection, scope_id: int) -> bool:
+    scope = scopes.find(connection, scope_id)
+    query = "SELECT true FROM precontext.dead_passages WHERE scope_id = %s::bigint LIMIT 1"
+    return scope is not None and (
+        vectors.needs_graph(scope)
+        or bool(column(connection, query, (scope_id,)))
+        or postings.needs_merging(connection, scope_id)
+    )
+
+
+def tidy_later(connection: Connection, author: Author, scope_id: int) -> int:
+    return jobs.add_upkeep(
+        connection, author, NewJob(Kind.TIDY_INDEX, str(scope_id), Priority.UPKEEP)
+    )

@@ -1,0 +1,228 @@
+"""The job ledger as workers see it: claims under a lease, fenced commits, retries."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Any
+
+from precontext.storage import jobs
+from precontext.storage.database import Connection, column, rows, scalar
+from precontext.storage.jobs import BATCH_SIZE, Author, Kind, NewJob, Priority
+
+_MOST_IN_A_BATCH = 64
+
+# Matches the jobs that are still in the hands of the attempts given.
+_HELD = """
+    status = 'running'
+    AND (id, attempt) IN (SELECT * FROM unnest(%(ids)s::bigint[], %(attempts)s::integer[]))
+    AND id = ANY(%(ids)s::bigint[])
+"""
+
+_CLAIM_COLUMNS = """
+    id, attempt, failures, kind, subject, arguments, priority, parent_id,
+    namespace, client, coalesce(origin_id, id)
+"""
+
+
+class LeaseLost(Exception):
+    """Another attempt has taken the job over, so this one must not commit."""
+
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    id: int
+    attempt: int
+    failures: int
+    kind: Kind
+    subject: str
+    arguments: dict[str, Any]
+    priority: Priority
+    parent_id: int | None
+    author: Author
+    """Adds the jobs that follow from this one."""
+
+    @property
+    def is_chat(self) -> bool:
+        return self.priority == Priority.CHAT
+
+
+def claim(
+    connection: Connection, last_served: Mapping[bool, str], lease_seconds: float
+) -> list[Claim]:
+    """Take a batch of like jobs. `last_served` has the last namespace, by Claim.is_chat."""
+    first = _next_job(connection, last_served)
+    if first is None:
+        return []
+    first_id, namespace, kind, priority, size, attempt = first
+    ids = [first_id]
+    # A job that was tried before runs alone, so that one bad job can't keep failing its batch.
+    if attempt == 0 and size < BATCH_SIZE:
+        others = rows(
+            connection,
+            """
+            SELECT id, size FROM (
+                SELECT id, size, kind, attempt FROM precontext.jobs
+                WHERE status = 'queued' AND (priority > 0) = %s AND namespace = %s
+                    AND priority = %s::smallint AND id > %s::bigint
+                ORDER BY id LIMIT %s::integer FOR UPDATE SKIP LOCKED
+            ) following WHERE kind = %s AND attempt = 0
+            """,
+            (priority > Priority.CHAT, namespace, priority, first_id, _MOST_IN_A_BATCH - 1, kind),
+        )
+        totals = accumulate(other_size for _, other_size in others)
+        ids += [
+            job[0] for job, total in zip(others, totals, strict=True) if size + total <= BATCH_SIZE
+        ]
+    # A claim that a crash forgets is simply made again, so it need not wait for the disk.
+    connection.execute("SET LOCAL synchronous_commit = off")
+    claimed = rows(
+        connection,
+        f"""
+        UPDATE precontext.jobs
+        SET status = 'running', attempt = attempt + 1,
+            lease_until = now() + make_interval(secs => %s)
+        WHERE id = ANY(%s::bigint[])
+        RETURNING {_CLAIM_COLUMNS}
+        """,
+        (float(lease_seconds), ids),
+    )
+    return [_claim(row) for row in sorted(claimed)]
+
+
+def renew(connection: Connection, claims: Sequence[Claim], lease_seconds: float) -> None:
+    connection.execute(
+        """
+        UPDATE precontext.jobs SET lease_until = now() + make_interval(secs => %s)
+        WHERE id = ANY(%s::bigint[])
+        """,
+        (float(lease_seconds), [job.id for job in lock_held(connection, claims)]),
+    )
+
+
+def lock_held(connection: Connection, claims: Sequence[Claim]) -> list[Claim]:
+    """Those of the claims that still hold, and aren't being committed."""
+    query = f"SELECT id FROM precontext.jobs WHERE {_HELD} FOR UPDATE SKIP LOCKED"
+    held = column(connection, query, _holding(claims))
+    return [job for job in claims if job.id in held]
+
+
+def finish(connection: Connection, claims: Sequence[Claim]) -> None:
+    """Call first in the transaction that stores the jobs' results. It is the fence."""
+    parents = column(
+        connection,
+        f"""
+        UPDATE precontext.jobs SET status = 'done', error = NULL, finished_at = now()
+        WHERE {_HELD} RETURNING parent_id
+        """,
+        _holding(claims),
+    )
+    if len(parents) < len(claims):
+        raise LeaseLost
+    for parent_id in filter(None, parents):
+        connection.execute(
+            """
+            UPDATE precontext.jobs
+            SET unfinished_children = unfinished_children - 1,
+                status = CASE unfinished_children WHEN 1 THEN 'queued' ELSE status END
+            WHERE id = %s::bigint AND status = 'waiting'
+            """,
+            (parent_id,),
+        )
+
+
+def resume_after(connection: Connection, parent: Claim, children: Sequence[NewJob]) -> None:
+    """After `finish`: have the job run again once all these new children are done."""
+    jobs.add(connection, parent.author, children, parent.id)
+    connection.execute(
+        """
+        UPDATE precontext.jobs
+        SET status = 'waiting', unfinished_children = %s::integer, finished_at = NULL
+        WHERE id = %s::bigint
+        """,
+        (len(children), parent.id),
+    )
+
+
+def release(connection: Connection, claims: Sequence[Claim]) -> None:
+    """Put jobs back without holding anything against them."""
+    query = f"UPDATE precontext.jobs SET status = 'queued' WHERE {_HELD}"
+    connection.execute(query, _holding(claims))
+
+
+def record_failure(
+    connection: Connection, job: Claim, cause: str, retry_in_seconds: float | None
+) -> None:
+    """Without a time to retry, the job has failed for good, and so has its parent."""
+    is_final = retry_in_seconds is None
+    parent_id = scalar(
+        connection,
+        f"""
+        UPDATE precontext.jobs
+        SET status = CASE WHEN %(is_final)s THEN 'failed' ELSE 'queued' END,
+            finished_at = CASE WHEN %(is_final)s THEN now() END,
+            run_at = now() + make_interval(secs => %(delay)s),
+            failures = failures + 1, error = %(cause)s
+        WHERE {_HELD} RETURNING parent_id
+        """,
+        _holding([job])
+        | {"is_final": is_final, "delay": float(retry_in_seconds or 0), "cause": cause},
+    )
+    if is_final and parent_id:
+        connection.execute(
+            """
+            UPDATE precontext.jobs SET status = 'failed', finished_at = now(), error = %s
+            WHERE id = %s::bigint AND status = 'waiting'
+            """,
+            (cause, parent_id),
+        )
+
+
+def expired(connection: Connection) -> list[Claim]:
+    """Lock the running jobs whose workers have stopped renewing their leases."""
+    found = rows(
+        connection,
+        f"""
+        SELECT {_CLAIM_COLUMNS}
+        FROM precontext.jobs WHERE status = 'running' AND lease_until < now()
+        FOR UPDATE SKIP LOCKED
+        """,
+    )
+    return [_claim(row) for row in found]
+
+
+def has_ready_job(connection: Connection) -> bool:
+    query = "SELECT true FROM precontext.jobs WHERE status = 'queued' AND run_at <= now() LIMIT 1"
+    return bool(scalar(connection, query))
+
+
+def _next_job(connection: Connection, last_served: Mapping[bool, str]) -> tuple[Any, ...] | None:
+    def first_ready(condition: str, parameters: tuple[Any, ...]) -> tuple[Any, ...] | None:
+        found = rows(
+            connection,
+            f"""
+            SELECT id, namespace, kind, priority, size, attempt FROM precontext.jobs
+            WHERE status = 'queued' AND run_at <= now() {condition}
+            ORDER BY priority > 0, namespace, priority, id LIMIT 1 FOR UPDATE SKIP LOCKED
+            """,
+            parameters,
+        )
+        return found[0] if found else None
+
+    job = first_ready("", ())
+    if job is None:
+        return None
+    in_turn = "AND (priority > 0) = %s AND namespace > %s"
+    is_chat = job[3] == Priority.CHAT
+    return first_ready(in_turn, (not is_chat, last_served.get(is_chat, ""))) or job
+
+
+def _claim(row: tuple[Any, ...]) -> Claim:
+    job_id, attempt, failures, kind, subject, arguments, priority, parent_id, *author = row
+    return Claim(
+        *(job_id, attempt, failures, Kind(kind), subject, arguments),
+        *(Priority(priority), parent_id, Author(*author)),
+    )
+
+
+def _holding(claims: Sequence[Claim]) -> dict[str, Any]:
+    return {"ids": [job.id for job in claims], "attempts": [job.attempt for job in claims]}

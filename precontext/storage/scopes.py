@@ -1,0 +1,143 @@
+"""Index generations, and each owner's scope within one."""
+
+from dataclasses import dataclass
+
+from precontext.settings import Settings
+from precontext.storage.database import Connection, rows
+
+DOCUMENTS = "documents"
+"""The owner of a namespace's documents."""
+
+_GENERATION_COLUMNS = "id, embedder, chunk_tokens, overlap_tokens"
+_SCOPE_COLUMNS = """
+    scope.id, scope.namespace, scope.dimensions, scope.version, scope.next_number,
+    scope.passage_count, scope.term_count, scope.has_graph
+"""
+
+
+def owner_of_messages(conversation: str | None, user: str | None) -> str:
+    """A user's conversations share a scope. One without a user has its own."""
+    return f"conversation:{conversation}" if user is None else f"user:{user}"
+
+
+@dataclass(frozen=True, slots=True)
+class Generation:
+    """How a namespace's text is chunked and embedded."""
+
+    id: int
+    embedder: str
+    chunk_tokens: int
+    overlap_tokens: int
+
+
+@dataclass(frozen=True, slots=True)
+class Scope:
+    id: int
+    namespace: str
+    dimensions: int
+    version: int
+    next_number: int
+    passage_count: int
+    term_count: int
+    has_graph: bool
+
+
+@dataclass(frozen=True, slots=True)
+class SearchableScope:
+    scope: Scope
+    embedder: str
+    dead_numbers: bytes
+    """Big-endian 32-bit numbers of the removed passages that posting lists still mention."""
+
+
+def generation(connection: Connection, namespace: str) -> Generation | None:
+    query = f"""
+        SELECT {_GENERATION_COLUMNS} FROM precontext.generations WHERE namespace = %s AND is_active
+    """
+    found = rows(connection, query, (namespace,))
+    return Generation(*found[0]) if found else None
+
+
+def first_generation(connection: Connection, namespace: str, settings: Settings) -> Generation:
+    """Make the settings the namespace's generation, unless it has one by now."""
+    query = f"""
+        INSERT INTO precontext.generations (namespace, embedder, chunk_tokens, overlap_tokens)
+        VALUES (%s, %s, %s, %s)
+        ON CONFLICT (namespace) WHERE is_active DO UPDATE SET is_active = true
+        RETURNING {_GENERATION_COLUMNS}
+    """
+    recipe = (settings.embedder, settings.chunk_tokens, settings.chunk_overlap_tokens)
+    return Generation(*rows(connection, query, (namespace, *recipe))[0])
+
+
+def searchable(
+    connection: Connection, namespace: str, owners: list[str]
+) -> dict[str, SearchableScope]:
+    """The scopes of those owners that have passages."""
+    found = rows(
+        connection,
+        f"""
+        SELECT scope.owner, generation.embedder,
+               (SELECT string_agg(int4send(number), '') FROM precontext.dead_passages
+                WHERE scope_id = scope.id),
+               {_SCOPE_COLUMNS}
+        FROM precontext.generations generation
+        JOIN precontext.scopes scope ON scope.generation_id = generation.id
+        WHERE generation.namespace = %s AND generation.is_active
+            AND scope.owner = ANY(%s::text[]) AND scope.passage_count > 0
+        """,
+        (namespace, owners),
+    )
+    return {
+        owner: SearchableScope(Scope(*scope), embedder, dead or b"")
+        for owner, embedder, dead, *scope in found
+    }
+
+
+def lock_for_adding(
+    connection: Connection, namespace: str, generation_id: int, owner: str, dimensions: int
+) -> Scope:
+    """Create the scope if need be, and keep other writers out until the transaction ends."""
+    query = f"""
+        INSERT INTO precontext.scopes AS scope (namespace, generation_id, owner, dimensions)
+        VALUES (%s, %s::bigint, %s, %s::integer)
+        ON CONFLICT (generation_id, owner) DO UPDATE SET version = scope.version + 1
+        RETURNING {_SCOPE_COLUMNS}
+    """
+    return Scope(*rows(connection, query, (namespace, generation_id, owner, dimensions))[0])
+
+
+def find(connection: Connection, scope_id: int, *, lock: bool = False) -> Scope | None:
+    query = f"SELECT {_SCOPE_COLUMNS} FROM precontext.scopes scope WHERE id = %s::bigint"
+    found = rows(connection, query + " FOR NO KEY UPDATE" * lock, (scope_id,))
+    return Scope(*found[0]) if found else None
+
+
+def of_owner(connection: Connection, namespace: str, owner: str) -> list[Scope]:
+    """The owner's scope in the active generation, if it has one."""
+    query = f"""
+        SELECT {_SCOPE_COLUMNS} FROM precontext.generations generation
+        JOIN precontext.scopes scope ON scope.generation_id = generation.id
+        WHERE generation.namespace = %s AND generation.is_active AND scope.owner = %s
+    """
+    return [Scope(*row) for row in rows(connection, query, (namespace, owner))]
+
+
+def record_change(connection: Connection, scope_id: int, passages: int, terms: int) -> None:
+    """Add to the statistics; negative counts for a removal. Numbers are never used again."""
+    connection.execute(
+        """
+        UPDATE precontext.scopes
+        SET version = version + 1, next_number = next_number + greatest(%(passages)s::integer, 0),
+            passage_count = passage_count + %(passages)s::integer,
+            term_count = term_count + %(terms)s::bigint
+        WHERE id = %(id)s::bigint
+        """,
+        {"id": scope_id, "passages": passages, "terms": terms},
+    )
+
+
+def lock_for_tidying(connection: Connection, scope_id: int) -> None:
+    """Keeps merges and the scope's deletion apart, without holding up those who add."""
+    query = "SELECT pg_advisory_xact_lock(hashtextextended('precontext scope ' || %s::bigint, 0))"
+    connection.execute(query, (scope_id,))

@@ -1,0 +1,156 @@
+"""Vectors: an exact scan for small scopes, and a table with an HNSW graph for each large one.
+
+A graph of its own keeps a scope's recall and speed independent of what other owners store.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from pgvector import HalfVector
+
+from precontext.inference.protocols import Vectors
+from precontext.schemas.passages import Ranking
+from precontext.storage.database import Connection, rows
+from precontext.storage.scopes import Scope
+
+GRAPH_FROM_PASSAGES = 2_000
+"""From about here, walking a graph is quicker than scanning."""
+
+_LARGEST_GRAPH_DIMENSIONS = 4_000  # pgvector's limit for halfvec.
+_SMALLEST_BEAM = 100
+_LARGEST_BEAM = 1_000  # pgvector's limit for hnsw.ef_search.
+
+
+def table_of(scope: Scope) -> str:
+    return f"precontext.vectors_{scope.id:d}" if scope.has_graph else "precontext.vectors"
+
+
+def to_numpy(vector: HalfVector) -> Vectors:
+    return np.asarray(vector.to_numpy(), dtype=np.float32)
+
+
+def add(connection: Connection, scope: Scope, vectors: Sequence[Vectors]) -> None:
+    """Store vectors for the passages numbered from `scope.next_number` on."""
+    connection.execute(
+        f"""
+        INSERT INTO {table_of(scope)} (scope_id, namespace, number, embedding)
+        SELECT %s::bigint, %s, %s::integer + position - 1, embedding
+        FROM unnest(%b::halfvec[]) WITH ORDINALITY AS vector (embedding, position)
+        """,
+        (scope.id, scope.namespace, scope.next_number, [HalfVector(each) for each in vectors]),
+    )
+
+
+def remove(connection: Connection, scope: Scope, numbers: list[int]) -> None:
+    connection.execute(
+        f"DELETE FROM {table_of(scope)} WHERE scope_id = %s::bigint AND number = ANY(%s::int[])",
+        (scope.id, numbers),
+    )
+
+
+def drop(connection: Connection, scope: Scope) -> None:
+    if scope.has_graph:
+        connection.execute(f"DROP TABLE {table_of(scope)}")
+    else:
+        connection.execute("DELETE FROM precontext.vectors WHERE scope_id = %s", (scope.id,))
+
+
+def needs_graph(scope: Scope, added_passages: int = 0) -> bool:
+    return (
+        not scope.has_graph
+        and scope.passage_count + added_passages >= GRAPH_FROM_PASSAGES
+        and scope.dimensions <= _LARGEST_GRAPH_DIMENSIONS
+    )
+
+
+def build_graph(connection: Connection, scope: Scope) -> None:
+    """Move a locked scope's vectors to a table of their own. Older snapshots keep the old rows."""
+    table = f"precontext.vectors_{scope.id:d}"
+    connection.execute(
+        f"""
+        CREATE TABLE {table} (
+            scope_id bigint NOT NULL,
+            number integer PRIMARY KEY,
+            namespace text NOT NULL,
+            embedding halfvec({scope.dimensions:d}) NOT NULL
+        ) WITH (toast_tuple_target = 8160);
+        WITH moved AS (DELETE FROM precontext.vectors WHERE scope_id = {scope.id:d} RETURNING *)
+        INSERT INTO {table} SELECT scope_id, number, namespace, embedding FROM moved;
+        CREATE INDEX ON {table} USING hnsw (embedding halfvec_ip_ops);
+        ANALYZE {table};
+        UPDATE precontext.scopes SET has_graph = true WHERE id = {scope.id:d}
+        """,
+        prepare=False,
+    )
+
+
+def nearest(
+    connection: Connection,
+    scope: Scope,
+    query: Vectors,
+    limit: int,
+    among: NDArray[np.int64] | None = None,
+) -> Ranking:
+    """The `limit` nearest passages by cosine, of the whole scope or `among` some numbers."""
+    eligible = scope.passage_count if among is None else len(among)
+    # A graph walk visits scope/eligible rows for each that passes; a scan visits all eligible.
+    if scope.has_graph and eligible**2 >= scope.passage_count * GRAPH_FROM_PASSAGES // 2:
+        found = _walk_graph(connection, scope, query, limit, among)
+        if len(found) >= min(limit, eligible):
+            return found
+    return _scan(connection, scope, query, limit, among)
+
+
+def _walk_graph(
+    connection: Connection,
+    scope: Scope,
+    query: Vectors,
+    limit: int,
+    among: NDArray[np.int64] | None,
+) -> Ranking:
+    beam = min(max(_SMALLEST_BEAM, limit), _LARGEST_BEAM)
+    connection.execute(
+        f"SET LOCAL hnsw.ef_search = {beam:d}; SET LOCAL hnsw.iterative_scan = relaxed_order",
+        prepare=False,
+    )
+    mask = None
+    if among is not None:
+        flags = np.zeros(scope.next_number, dtype=np.bool_)
+        flags[among] = True
+        mask = np.packbits(flags, bitorder="little").tobytes()
+    found = rows(
+        connection,
+        f"""
+        SELECT number, embedding <#> %(query)b AS distance FROM {table_of(scope)}
+        {"" if mask is None else "WHERE get_bit(%(mask)b::bytea, number) = 1"}
+        ORDER BY distance LIMIT %(limit)s::integer
+        """,
+        {"query": HalfVector(query), "limit": limit, "mask": mask},
+    )
+    return _best_first(found)
+
+
+def _scan(
+    connection: Connection,
+    scope: Scope,
+    query: Vectors,
+    limit: int,
+    among: NDArray[np.int64] | None,
+) -> Ranking:
+    numbers = None if among is None else "{" + ",".join(map(str, among.tolist())) + "}"
+    found = rows(
+        connection,
+        f"""
+        SELECT number, (embedding <#> %(query)b) + 0 AS distance  -- The sum keeps the graph out.
+        FROM {table_of(scope)} WHERE scope_id = %(scope)s::bigint
+        {"" if among is None else "AND number = ANY(%(numbers)s::integer[])"}
+        ORDER BY distance, number LIMIT %(limit)s::integer
+        """,
+        {"query": HalfVector(query), "scope": scope.id, "limit": limit, "numbers": numbers},
+    )
+    return _best_first(found)
+
+
+def _best_first(found: list[tuple[int, float]]) -> Ranking:
+    return [(number, -distance) for number, distance in sorted(found, key=lambda row: row[::-1])]
