@@ -1,0 +1,29 @@
+"""Which code runs each kind of job."""
+
+from precontext.storage import index
+from precontext.storage.database import Connection
+from precontext.storage.jobs import Kind
+from precontext.storage.leases import Claim
+from precontext.workers import document_jobs, message_jobs
+from precontext.workers.runtime import Commit, Handler, Runtime
+
+
+def _tidy_index(runtime: Runtime, claims: list[Claim]) -> Commit:
+    (claim,) = claims
+    scope_id = int(claim.subject)
+    # Outside the job's own transaction: a step is harmless to repeat, and may take a while.
+    runtime.database.write(lambda connection: index.tidy(connection, scope_id))
+
+    def commit(connection: Connection) -> None:
+        if index.needs_tidying(connection, scope_id):
+            index.tidy_later(connection, claim.author, scope_id)
+
+    return commit
+
+
+HANDLERS: dict[Kind, Handler] = {
+    Kind.INDEX_DOCUMENT: document_jobs.index_documents,
+    Kind.EMBED_PART: document_jobs.embed_part,
+    Kind.INDEX_MESSAGES: message_jobs.index_messages,
+    Kind.TIDY_INDEX: _tidy_index,
+}

@@ -1,0 +1,81 @@
+"""One worker process: Celery's solo pool, with threads for the leases and the sweeper.
+
+Solo, because a model's session doesn't survive a fork, and a supervisor restarts whole processes.
+"""
+
+import logging
+import os
+import threading
+import warnings
+from collections.abc import Callable, Mapping
+from functools import partial
+
+from celery import signals
+from celery.exceptions import SecurityWarning
+
+from precontext.inference.loading import load_embedder
+from precontext.schemas.errors import ModelError
+from precontext.settings import Settings
+from precontext.storage.database import Database
+from precontext.storage.jobs import Kind
+from precontext.text.tokens import tokenizer_named
+from precontext.workers.broker import WAKE_TASK, celery_app
+from precontext.workers.runner import Runner
+from precontext.workers.runtime import Handler, Runtime
+from precontext.workers.sweeper import sweep_until_stopped
+from precontext.workers.waking import wake_workers
+
+logger = logging.getLogger(__name__)
+
+
+def run_worker(settings: Settings, handlers: Mapping[Kind, Handler]) -> None:
+    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(process)d %(message)s")
+    redis_url = settings.find_redis()
+    runtime = Runtime(settings, Database(settings.find_database))
+    wake = partial(wake_workers, redis_url)
+    runner = Runner(runtime, handlers, wake)
+    _warm_up(settings)
+    _keep_running(runner.keep_leases)
+    _keep_running(partial(sweep_until_stopped, runtime, runner, wake))
+
+    def drain() -> None:  # Celery takes only a plain, named function as a task.
+        runner.drain()
+
+    app = celery_app(redis_url)
+    app.task(name=WAKE_TASK, shared=False)(drain)
+    signals.worker_shutting_down.connect(lambda **_: runner.stopping.set(), weak=False)
+    # Celery objects to root because of pickled tasks, and ours carry nothing.
+    warnings.simplefilter("ignore", SecurityWarning)
+    worker = app.Worker(
+        pool_cls="solo",
+        concurrency=1,
+        hostname=f"precontext-{os.getpid()}@%h",
+        quiet=True,
+        without_gossip=True,
+        without_mingle=True,
+        without_heartbeat=True,
+        redirect_stdouts=False,
+    )
+    worker.start()
+
+
+def _warm_up(settings: Settings) -> None:
+    tokenizer_named()
+    try:
+        load_embedder(settings.embedder, settings)
+    except ModelError as error:
+        # Jobs will fail with this cause, which is where their authors look.
+        logger.error("%s", error)
+
+
+def _keep_running(work: Callable[[], None]) -> None:
+    """Run `work` in a thread. A worker is no use without it, so a crash ends the process."""
+
+    def run() -> None:
+        try:
+            work()
+        except Exception:
+            logger.exception("A worker's thread crashed, so the worker exits.")
+            os._exit(1)
+
+    threading.Thread(target=run, daemon=True).start()

@@ -1,0 +1,33 @@
+"""The retry policy."""
+
+from precontext.schemas.errors import PrecontextError
+from precontext.schemas.values import clean_text
+from precontext.settings import Settings
+from precontext.storage import leases
+from precontext.storage.database import Connection
+from precontext.storage.leases import Claim
+
+_LONGEST_DELAY_SECONDS = 300
+_LONGEST_CAUSE_CHARS = 1_000
+
+
+def fail(
+    connection: Connection, claim: Claim, cause: str, settings: Settings, *, retryable: bool = True
+) -> None:
+    """Queue the job again, after a delay that doubles, until its attempts are used up."""
+    attempts = claim.failures + 1
+    delay = None
+    if retryable and attempts < settings.job_attempts:
+        delay = min(settings.retry_seconds * 2**claim.failures, _LONGEST_DELAY_SECONDS)
+    elif retryable:
+        cause = f"{cause} (attempt {attempts} of {settings.job_attempts})"
+    leases.record_failure(connection, claim, clean_text(cause), delay)
+
+
+def fail_with(connection: Connection, claim: Claim, error: Exception, settings: Settings) -> None:
+    if isinstance(error, PrecontextError):
+        fail(connection, claim, str(error), settings, retryable=error.retryable)
+    else:
+        # Later lines of a database's error quote the row, which may be users' text.
+        first_line = str(error).partition("\n")[0][:_LONGEST_CAUSE_CHARS]
+        fail(connection, claim, f"{type(error).__name__}: {first_line}", settings)

@@ -1,0 +1,112 @@
+"""Claims jobs, keeps their leases while they run, and commits them."""
+
+import logging
+import os
+import threading
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+
+from precontext.schemas.errors import PrecontextError, Unavailable
+from precontext.storage import leases
+from precontext.storage.database import Connection
+from precontext.storage.jobs import Kind, Priority
+from precontext.storage.leases import Claim, LeaseLost
+from precontext.workers import retries
+from precontext.workers.runtime import Handler, Runtime
+
+logger = logging.getLogger(__name__)
+
+
+class Runner:
+    """Runs one batch at a time, whichever thread asks."""
+
+    def __init__(
+        self, runtime: Runtime, handlers: Mapping[Kind, Handler], wake_another: Callable[[], None]
+    ) -> None:
+        self.stopping = threading.Event()
+        self._runtime = runtime
+        self._database = runtime.database
+        self._settings = runtime.settings
+        self._handlers = handlers
+        self._wake_another = wake_another
+        self._draining = threading.Lock()
+        self._last_served: dict[bool, str] = {}
+        self._running: tuple[list[Claim], float] | None = None
+
+    @property
+    def is_idle(self) -> bool:
+        return not self._draining.locked()
+
+    def drain(self) -> None:
+        """Run jobs until none is ready."""
+        with self._draining:
+            try:
+                while not self.stopping.is_set() and (claims := self._database.write(self._claim)):
+                    if claims[0].priority == Priority.BULK:
+                        self._wake_another()
+                    self._run(claims)
+            except Unavailable as error:
+                logger.warning("%s", error)
+
+    def keep_leases(self) -> None:
+        """Renew the running batch's lease, until the process ends. For a thread of its own."""
+        lease_seconds = self._settings.lease_seconds
+        while True:
+            time.sleep(min(lease_seconds, self._settings.job_deadline_seconds) / 4)
+            if running := self._running:
+                with suppress(Unavailable):
+                    self._keep(*running)
+
+    def _keep(self, claims: list[Claim], deadline: float) -> None:
+        if time.monotonic() < deadline:
+            seconds = self._settings.lease_seconds
+            self._database.write(lambda connection: leases.renew(connection, claims, seconds))
+            return
+        cause = (
+            f"The job passed its deadline of {self._settings.job_deadline_seconds:g} seconds. "
+            "Raise PRECONTEXT_JOB_DEADLINE_SECONDS, or split the input."
+        )
+        logger.error("Job %d: %s This worker exits.", claims[0].id, cause)
+
+        def record(connection: Connection) -> None:
+            for claim in leases.lock_held(connection, claims):
+                retries.fail(connection, claim, cause, self._settings)
+
+        try:
+            self._database.write(record)
+        finally:
+            # Nothing else stops a thread that hangs in native code. The supervisor starts another.
+            os._exit(1)
+
+    def _claim(self, connection: Connection) -> list[Claim]:
+        return leases.claim(connection, self._last_served, self._settings.lease_seconds)
+
+    def _run(self, claims: list[Claim]) -> None:
+        self._last_served[claims[0].is_chat] = claims[0].author.namespace
+        self._running = (claims, time.monotonic() + self._settings.job_deadline_seconds)
+        try:
+            commit = self._handlers[claims[0].kind](self._runtime, claims)
+
+            def finish(connection: Connection) -> None:
+                leases.finish(connection, claims)
+                commit(connection)
+
+            self._database.write(finish)
+        except Exception as error:  # Whatever went wrong is recorded as the job's cause.
+            self._give_up(claims, error)
+        finally:
+            self._running = None
+
+    def _give_up(self, claims: list[Claim], error: Exception) -> None:
+        if len(claims) > 1 or isinstance(error, LeaseLost):
+            # They will run one by one, which shows whose fault it is.
+            self._database.write(lambda connection: leases.release(connection, claims))
+            return
+        is_expected = isinstance(error, PrecontextError)
+        logger.warning(
+            "Job %d failed: %s", claims[0].id, type(error).__name__, exc_info=not is_expected
+        )
+        self._database.write(
+            lambda connection: retries.fail_with(connection, claims[0], error, self._settings)
+        )
