@@ -1,0 +1,56 @@
+"""A context engine for LLM chat backends: work when data arrives, only read on a request."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from precontext.schemas.errors import (
+    BudgetTooSmall,
+    InvalidInput,
+    JobFailed,
+    ModelError,
+    NotFound,
+    PrecontextError,
+    Unavailable,
+    WaitTimeout,
+)
+
+if TYPE_CHECKING:
+    from precontext.client import Precontext
+    from precontext.job import Job
+    from precontext.schemas.budget import Budget
+    from precontext.schemas.results import Context, Hit
+    from precontext.text.request_tokens import count_tokens
+
+__all__ = [
+    "Budget",
+    "BudgetTooSmall",
+    "Context",
+    "Hit",
+    "InvalidInput",
+    "Job",
+    "JobFailed",
+    "ModelError",
+    "NotFound",
+    "Precontext",
+    "PrecontextError",
+    "Unavailable",
+    "WaitTimeout",
+    "count_tokens",
+]
+
+# Loaded on first use, so that importing the package is quick.
+_MODULE_OF = {
+    "Budget": "schemas.budget",
+    "Context": "schemas.results",
+    "Hit": "schemas.results",
+    "Job": "job",
+    "Precontext": "client",
+    "count_tokens": "text.request_tokens",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _MODULE_OF:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)

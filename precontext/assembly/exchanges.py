@@ -1,0 +1,79 @@
+"""Groups messages into units that are kept or dropped whole, and that providers accept."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from precontext.schemas.messages import ChatMessage
+from precontext.storage.messages import StoredMessage
+from precontext.text.markup import counting_label
+from precontext.text.request_tokens import count_message
+from precontext.text.tokens import Tokenizer
+from precontext.text.turns import as_turn, call_id
+
+_NO_RESULT = "<error>This call has no result.</error>"
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    message: ChatMessage
+    tokens: int
+    stored: StoredMessage | None = None
+    shortened: bool = False
+
+    def rewritten(self, tokenizer: Tokenizer, **fields: object) -> "Turn":
+        message = self.message | fields
+        if message == self.message:
+            return self
+        return replace(self, message=message, tokens=count_message(message, tokenizer))
+
+
+@dataclass(frozen=True, slots=True)
+class Exchange:
+    """A message, with a result for each tool call that it makes."""
+
+    lead: Turn
+    results: list[Turn] = field(default_factory=list)
+
+    @property
+    def turns(self) -> list[Turn]:
+        return [self.lead, *self.results]
+
+
+def turn_of(stored: StoredMessage, tokenizer: Tokenizer) -> Turn:
+    message = as_turn(stored.body)
+    if stored.tokens is not None and stored.counted_with == counting_label(tokenizer):
+        return Turn(message, stored.tokens, stored)
+    return Turn(message, count_message(message, tokenizer), stored)
+
+
+def exchanges_of(messages: Sequence[StoredMessage], tokenizer: Tokenizer) -> list[Exchange]:
+    """A result goes to the latest open call with its id, or is dropped if there is none."""
+    exchanges = []
+    open_calls: dict[str, list[tuple[Exchange, int]]] = {}
+    repeats: Counter[str] = Counter()
+    for stored in messages:
+        turn = turn_of(stored, tokenizer)
+        message = turn.message
+        if message["role"] == "tool":
+            if waiting := open_calls.get(message["tool_call_id"]):
+                exchange, position = waiting.pop()
+                unique_id = exchange.results[position].message["tool_call_id"]
+                exchange.results[position] = turn.rewritten(tokenizer, tool_call_id=unique_id)
+        elif calls := message.get("tool_calls"):
+            renamed = []
+            for call in calls:
+                renamed.append(call | {"id": call_id(call["id"], repeats[call["id"]])})
+                repeats[call["id"]] += 1
+            missing = [_missing_result(call["id"], tokenizer) for call in renamed]
+            exchanges.append(Exchange(turn.rewritten(tokenizer, tool_calls=renamed), missing))
+            for position, call in reversed(list(enumerate(calls))):
+                open_calls.setdefault(call["id"], []).append((exchanges[-1], position))
+        elif message["content"]:
+            exchanges.append(Exchange(turn))
+    return exchanges
+
+
+def _missing_result(unique_id: str, tokenizer: Tokenizer) -> Turn:
+    message = {"role": "tool", "tool_call_id": unique_id, "content": _NO_RESULT}
+    return Turn(message, count_message(message, tokenizer))

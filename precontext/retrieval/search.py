@@ -1,0 +1,65 @@
+"""`search`: ranked passages of a namespace's documents, or of one owner's messages."""
+
+from precontext.retrieval.hybrid import Query, rank
+from precontext.schemas.requests import SearchRequest
+from precontext.schemas.results import Hit
+from precontext.settings import Settings
+from precontext.storage import conversations, passages, scopes
+from precontext.storage.database import Connection
+
+
+def search(
+    connection: Connection, namespace: str, request: SearchRequest, settings: Settings
+) -> list[Hit]:
+    query = Query(request.query, settings)
+    if request.conversation or request.user:
+        return _in_messages(connection, namespace, request, query)
+    return _in_documents(connection, namespace, request, query)
+
+
+def _in_documents(
+    connection: Connection, namespace: str, request: SearchRequest, query: Query
+) -> list[Hit]:
+    target = scopes.searchable(connection, namespace, [scopes.DOCUMENTS]).get(scopes.DOCUMENTS)
+    if target is None:
+        return []
+    among = passages.numbers_where(connection, target.scope, request.where)
+    ranking = rank(connection, target, query, request.limit, request.mode, among)
+    return [
+        Hit(
+            *(passage.text, score, passage.start_char, passage.end_char),
+            document_id=passage.document_id,
+            title=passage.title,
+            heading=passage.heading,
+            metadata=passage.metadata,
+        )
+        for passage, score in passages.of_documents(connection, target.scope.id, ranking)
+    ]
+
+
+def _in_messages(
+    connection: Connection, namespace: str, request: SearchRequest, query: Query
+) -> list[Hit]:
+    conversation = None
+    owner = scopes.owner_of_messages(None, request.user)
+    if request.conversation:
+        conversation = conversations.find(connection, namespace, request.conversation)
+        if conversation is None:
+            return []
+        conversation.check_user(request.user)
+        owner = conversation.owner
+    target = scopes.searchable(connection, namespace, [owner]).get(owner)
+    if target is None:
+        return []
+    among = None
+    if conversation and conversation.user:
+        among = passages.numbers_in_conversation(connection, target.scope, conversation.key)
+    ranking = rank(connection, target, query, request.limit, request.mode, among)
+    return [
+        Hit(
+            *(passage.text, score, passage.start_char, passage.end_char),
+            conversation=passage.conversation,
+            message_id=passage.message_id,
+        )
+        for passage, score in passages.of_messages(connection, target.scope.id, ranking)
+    ]

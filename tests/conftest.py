@@ -1,0 +1,74 @@
+"""Real PostgreSQL, Valkey, workers and embedder, from the embedded stack."""
+
+import os
+import shutil
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+from uuid import uuid4
+
+import pytest
+from hypothesis import HealthCheck
+from hypothesis import settings as hypothesis_settings
+
+from precontext import Precontext
+from precontext.inference.loading import prepare_embedder
+from precontext.local import stack
+from precontext.settings import load_settings
+from precontext.storage.database import connect
+
+hypothesis_settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck
+)
+hypothesis_settings.load_profile("seeded")
+
+# The developer's own stack and settings must not reach the tests.
+for name in [name for name in os.environ if name.startswith("PRECONTEXT_")]:
+    if name != "PRECONTEXT_CACHE_DIR":
+        del os.environ[name]
+
+
+@contextmanager
+def _running_stack(**overrides):
+    home = Path(tempfile.mkdtemp(prefix="precontext-test-"))
+    settings = load_settings(home=home, retry_seconds=0.05, **overrides)
+    prepare_embedder(settings.embedder, settings)
+    try:
+        stack.start(settings)
+        yield settings
+    finally:
+        stack.stop(settings)
+        shutil.rmtree(home)
+
+
+@pytest.fixture(scope="session")
+def running_stack():
+    """For tests that break a stack, and so need their own."""
+    return _running_stack
+
+
+@pytest.fixture(scope="session")
+def settings():
+    with _running_stack(workers=2) as shared:
+        yield shared
+
+
+@pytest.fixture(scope="session")
+def new_client(settings):
+    """Makes a client in a namespace of its own."""
+    return lambda namespace=None, **overrides: Precontext(
+        namespace or uuid4().hex, home=settings.home, **overrides
+    )
+
+
+@pytest.fixture
+def pc(new_client):
+    with new_client() as client:
+        yield client
+
+
+@pytest.fixture(scope="session")
+def sql(settings):
+    """Runs a query beside the library, and returns its rows."""
+    with connect(settings.find_database()) as connection:
+        yield lambda query, *parameters: connection.execute(query, parameters or None).fetchall()
