@@ -19,6 +19,7 @@ import psycopg
 import pytest
 import redis
 
+from precontext.inference.loading import prepare_embedder
 from precontext.local import processes, programs, stack
 from precontext.schemas.errors import StackError, Unavailable
 from precontext.settings import Settings
@@ -35,6 +36,12 @@ def without_the_users_servers():
         patch.delenv("PRECONTEXT_DATABASE_URL", raising=False)
         patch.delenv("PRECONTEXT_REDIS_URL", raising=False)
         yield
+
+
+@pytest.fixture(scope="module", autouse=True)
+def exported_embedder():
+    """Or each short-lived worker would begin the export again."""
+    prepare_embedder(Settings().embedder, Settings())
 
 
 @contextmanager
@@ -145,6 +152,14 @@ def test_valkey_can_compact_its_log(shared):
     valkey(shared, "BGREWRITEAOF")
     eventually(lambda: not valkey(shared, "INFO")["aof_rewrite_in_progress"])
     assert valkey(shared, "INFO")["aof_last_bgrewrite_status"] == "ok"
+
+
+def test_a_worker_reaches_the_broker(shared):
+    def waiting():
+        assert "worker-1 ended" not in logs(shared)
+        return any(client["cmd"] == "brpop" for client in valkey(shared, "CLIENT LIST"))
+
+    eventually(waiting)
 
 
 def test_explicit_settings_reach_the_workers(shared):
@@ -382,6 +397,15 @@ def test_a_noisy_crashing_child_backs_off_and_its_log_is_bounded(tmp_path, monke
             eventually(parent.tend)
     assert {file.name for file in tmp_path.iterdir()} == {"noisy.log", "noisy.log.1"}
     assert log.stat().st_size <= 100
+
+
+def test_a_childs_own_children_end_with_it():
+    started = []
+    child = supervisor.Child("shell", ["/bin/sh", "-c", "/bin/sleep 600 & wait"], {})
+    with supervisor.Supervisor(on_start=lambda name, pid: started.append(pid)) as parent:
+        parent.add([child])
+        helpers = eventually(psutil.Process(started[0]).children)
+    eventually(lambda: all_gone(helpers))
 
 
 def run_as(uid, *arguments, **variables):

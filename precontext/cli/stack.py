@@ -137,7 +137,8 @@ def _print_status(current: "StackStatus") -> None:
     rows |= {label: value for label, value in optional.items() if value}
     if current.supervisor_pid or current.worker_pids:
         pids = ", ".join(map(str, current.worker_pids))
-        rows["Workers"] = f"{len(current.worker_pids)} (pid {pids})" if pids else "none alive"
+        none = f"none alive; see the logs in {current.home}/stack/logs"
+        rows["Workers"] = f"{len(current.worker_pids)} (pid {pids})" if pids else none
     if current.jobs is not None:
         counts = [f"{count} {name}" for name, count in current.jobs.items() if count]
         rows["Jobs"] = ", ".join(counts) or "none"

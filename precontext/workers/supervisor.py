@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -90,6 +91,7 @@ class Supervisor:
         died = []
         for slot in (slot for group in self._groups for slot in group):
             if slot.process and (code := slot.process.poll()) is not None:
+                _kill_helpers(slot.process)
                 died.append(slot.child)
                 _back_off(slot, f"ended with status {code}")
             elif not slot.process and time.monotonic() >= slot.restart_at:
@@ -132,7 +134,15 @@ def _stop(group: Sequence[_Slot]) -> None:
             logger.warning("%s didn't stop in %.0f s; killing it", child.name, child.stop_seconds)
             process.kill()
             process.wait()
+        _kill_helpers(process)
         logger.info("%s stopped", child.name)
+
+
+def _kill_helpers(ended: subprocess.Popen[bytes]) -> None:
+    """Kills what a child left in its process group, whose id isn't reused while it has members."""
+    if sys.platform != "win32":
+        with suppress(OSError):
+            os.killpg(ended.pid, signal.SIGKILL)
 
 
 def bound_log(log: Path) -> None:
