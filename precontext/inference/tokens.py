@@ -1,10 +1,13 @@
 """Tokenizing text of any length, a slice at a time."""
 
+import re
+
 from tokenizers import Tokenizer
 
 from precontext.inference.manifest import Reading
 
 _SLICE_CHARS = 16_384
+_WORD_END = re.compile(r"(?<=[^\W_])[\s，。]")
 _USUAL_CHARS_PER_TOKEN = 8
 # Some tokenizers drop whitespace, so the search for more tokens needs an end.
 _MOST_CHARS_PER_TOKEN = 512
@@ -61,11 +64,8 @@ def _slice_end(text: str, start_char: int) -> int:
     limit = start_char + _SLICE_CHARS
     if limit >= len(text):
         return len(text)
-    for separator in " ，。\n":
-        position = text.rfind(separator, start_char + _SLICE_CHARS // 2, limit)
-        if position >= 0 and (words := text[start_char:position].rstrip(" ")):
-            return start_char + len(words)
-    return limit
+    word_end = _WORD_END.search(text, limit - _SLICE_CHARS // 8, limit)
+    return word_end.start() if word_end else limit
 
 
 def _without_surrogates(text: str) -> str:

@@ -108,14 +108,20 @@ class TorchEmbedder:
             # Static embeddings have no limit to set; `head` bounds what they read.
             with contextlib.suppress(AttributeError):
                 self._model.max_seq_length = reading.max_total_tokens
-            vectors = self._model.encode(
-                heads,
-                prompt=reading.prompt,
-                task=task,
-                batch_size=self._batch_size,
-                normalize_embeddings=True,
-                show_progress_bar=False,
-            )
+            try:
+                vectors = self._model.encode(
+                    heads,
+                    prompt=reading.prompt,
+                    task=task,
+                    batch_size=self._batch_size,
+                    normalize_embeddings=True,
+                    show_progress_bar=False,
+                )
+            except (RuntimeError, LookupError, TypeError, ValueError) as error:
+                raise ModelError(
+                    f"The embedder failed on {self._model.device}: {error!r}\nCheck that the "
+                    "device has free memory, and that the model turns text into one vector."
+                ) from error
         return np.asarray(vectors, np.float32)
 
 

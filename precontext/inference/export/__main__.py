@@ -11,11 +11,10 @@ from precontext.schemas.errors import ModelError
 
 def main(name: str, folder: Path, threads: int) -> None:
     try:
-        model = load_model(name, "cpu", threads)
+        Exporter(name, load_model(name, "cpu", threads), folder, threads).export()
     except ModelError as error:
         print(error)
         sys.exit(EXIT_MODEL_ERROR)
-    Exporter(name, model, folder, threads).export()
 
 
 if __name__ == "__main__":

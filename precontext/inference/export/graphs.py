@@ -41,8 +41,9 @@ class Builder:
 
     def constant(self, data: Any) -> ir.Value:
         name = uuid.uuid4().hex
-        tensor = ir.tensor(np.asarray(data, order="C"), name=name)
-        value = ir.val(name, tensor.dtype, tensor.shape, const_value=tensor)
+        array = np.asarray(data, order="C")
+        tensor = ir.tensor(array, name=name)
+        value = ir.val(name, tensor.dtype, array.shape, const_value=tensor)
         self._graph.register_initializer(value)
         return value
 

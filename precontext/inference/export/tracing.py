@@ -97,7 +97,7 @@ def _attention(
         version=_OPSET,
         metadata_props={REACH: str(sliding_window - 1)} if sliding_window else None,
     )
-    return output.unflatten(2, (heads, -1)), None
+    return torch.unflatten(output, 2, (heads, -1)), None
 
 
 def _rotate_both(
@@ -117,7 +117,7 @@ def _rotate(states: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
         shape=joined.shape,
         version=_OPSET,
     )
-    return rotated.unflatten(2, (heads, -1)).transpose(1, 2)
+    return torch.unflatten(rotated, 2, (heads, -1)).transpose(1, 2)
 
 
 def _join_heads(states: Tensor) -> Tensor:
