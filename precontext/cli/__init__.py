@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from precontext.cli import stack
+from precontext.cli import adding, demo, reading, stack
 from precontext.schemas.errors import PrecontextError
 
 app = typer.Typer(
@@ -13,7 +13,8 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-app.add_typer(stack.commands)
+for module in (demo, adding, reading, stack):
+    app.add_typer(module.commands)
 
 
 def main() -> None:

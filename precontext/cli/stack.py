@@ -28,12 +28,12 @@ def up(
 
     programs.check_platform()
     settings = load_settings(workers=workers)
-    _show_progress()
+    show_progress()
     if stack.status(settings).supervisor_pid:
         _print_status(stack.start(settings))
         typer.echo("It was already up. New settings apply after `precontext down`.")
         return
-    _prepare_embedder(settings)
+    prepare_model(settings)
     if detach:
         _print_status(stack.start(settings))
         return
@@ -100,12 +100,12 @@ def worker(
             "\n".join(problems) + "\nWorkers need the embedded stack, or PRECONTEXT_DATABASE_URL "
             "and PRECONTEXT_REDIS_URL set to running servers."
         )
-    _show_progress()
-    _prepare_embedder(settings)
+    show_progress()
+    prepare_model(settings)
     supervise(workers.children(settings))
 
 
-def _show_progress() -> None:
+def show_progress() -> None:
     logger = logging.getLogger("precontext")
     if not logger.handlers:
         logger.addHandler(logging.StreamHandler())
@@ -113,7 +113,7 @@ def _show_progress() -> None:
         logger.propagate = False
 
 
-def _prepare_embedder(settings: "Settings") -> None:
+def prepare_model(settings: "Settings") -> None:
     """Done here once, so that a bad model is an error on the terminal and not in workers' logs."""
     from precontext.inference.loading import prepare_embedder
 
