@@ -1,0 +1,1 @@
+"""Benchmarks. Each takes the folder of public data as its argument."""
