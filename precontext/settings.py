@@ -16,7 +16,7 @@ DEFAULT_EMBEDDER = "ibm-granite/granite-embedding-97m-multilingual-r2"
 
 
 def _default_home() -> Path:
-    # Root's servers run as `nobody`, who can't enter /root.
+    # Root's servers run as `nobody`, so their data belongs in a system folder.
     if hasattr(os, "geteuid") and os.geteuid() == 0:
         return Path("/var/lib/precontext")
     return platformdirs.user_data_path("precontext")
@@ -81,9 +81,9 @@ class Settings(BaseSettings):
     def _embedded_address(self, name: str) -> str:
         try:
             return str(json.loads(self.addresses_file.read_bytes())[name])
-        except OSError as error:
+        except (OSError, ValueError, LookupError):
             raise Unavailable(
-                f"No stack of yours is set up in {self.home} ({error.strerror}). Start one with "
+                f"No stack of yours is set up in {self.home}. Start one with "
                 f"`precontext up --detach`, or set PRECONTEXT_{name.upper()} to your own server."
             ) from None
 

@@ -16,6 +16,7 @@ from precontext.inference.loading import prepare_embedder
 from precontext.local import stack
 from precontext.settings import load_settings
 from precontext.storage.database import connect
+from precontext.storage.schema import migrate
 
 hypothesis_settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck
@@ -72,3 +73,14 @@ def sql(settings):
     """Runs a query beside the library, and returns its rows."""
     with connect(settings.find_database()) as connection:
         yield lambda query, *parameters: connection.execute(query, parameters or None).fetchall()
+
+
+@pytest.fixture
+def spare_database(settings):
+    """The URL of a new database, which the stack's workers don't serve."""
+    name = f"spare_{uuid4().hex}"
+    with connect(settings.find_database()) as connection:
+        connection.execute(f"CREATE DATABASE {name}")
+    url = settings.find_database().replace("/precontext?", f"/{name}?")
+    migrate(url)
+    return url

@@ -28,13 +28,14 @@ class Hit:
 
 @dataclass(frozen=True, slots=True)
 class DocumentInfo:
-    """`status` and `error` are those of the newest write; the rest is what readers see."""
+    """`status`, `error` and `job_id` are the newest write's; the rest is what readers see."""
 
     id: str
     title: str | None
     metadata: dict[str, Any]
     status: JobStatus
     error: str | None
+    job_id: int
     passages: int
 
 

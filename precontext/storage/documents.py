@@ -135,6 +135,7 @@ def _describe(
         connection,
         f"""
         SELECT document.id, version.title, version.metadata, job.status, job.error,
+               document.latest_version,
                (SELECT count(*) FROM precontext.passages WHERE version_id = version.id)
                {more_columns}
         FROM precontext.documents document

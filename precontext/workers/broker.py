@@ -47,6 +47,7 @@ def celery_app(redis_url: str) -> Celery:
         task_default_queue=QUEUE,
         task_ignore_result=True,
         task_publish_retry=False,
+        worker_cancel_long_running_tasks_on_connection_loss=True,
         worker_enable_remote_control=False,
         worker_hijack_root_logger=False,
         worker_prefetch_multiplier=1,

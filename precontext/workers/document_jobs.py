@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from precontext.inference.protocols import Vectors
-from precontext.ingestion.reading import read_text
 from precontext.schemas.passages import NewPassage
 from precontext.storage import documents, index, leases, passages, scopes, staging
 from precontext.storage.database import Connection
 from precontext.storage.documents import PendingVersion
 from precontext.storage.jobs import BATCH_SIZE, Kind, NewJob, Priority
 from precontext.storage.leases import Claim
+from precontext.text.decoding import read_text
 from precontext.workers.runtime import Commit, Indexer, Runtime
 
 

@@ -1,6 +1,7 @@
 """From a file's bytes to its text."""
 
 import io
+import re
 
 import chardet
 
@@ -9,16 +10,22 @@ from precontext.schemas.errors import InvalidInput
 from precontext.schemas.values import clean_text
 
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp1252"]
+_LONG_ASCII = re.compile(rb"([\t-~]{16})[\t-~]{32,}([\t-~]{16})")
+
+
+def detect_encoding(data: bytes) -> str:
+    # Only the bytes around non-ASCII ones tell encodings apart; the rest would drown them out.
+    sample = _LONG_ASCII.sub(rb"\1\2", data)
+    sample = sample.replace(b"\x1b", b" ")  # A log's colour codes don't make it binary.
+    encoding = chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]
+    if encoding is None:
+        raise InvalidInput("The file is not text in a known encoding. If it is, pass `encoding`.")
+    return encoding
 
 
 def read_text(data: bytes, encoding: str | None) -> str:
     """Line ends become \\n, so that a file reads the same wherever it was saved."""
-    encoding = (
-        encoding
-        or chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data))["encoding"]
-    )
-    if encoding is None:
-        raise InvalidInput("The file is not text in a known encoding. If it is, pass `encoding`.")
+    encoding = encoding or detect_encoding(data)
     try:
         text = io.TextIOWrapper(io.BytesIO(data), encoding).read().removeprefix("\ufeff")
     except UnicodeError as error:

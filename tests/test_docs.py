@@ -1,0 +1,41 @@
+"""The manual's Python examples run, and its references are complete."""
+
+import re
+from pathlib import Path
+from uuid import uuid4
+
+import pytest
+
+from precontext import Precontext
+from precontext.settings import Settings
+
+ROOT = Path(__file__).parent.parent
+PAGES = {
+    page.name: page.read_text() for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+}
+EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+@pytest.mark.parametrize("page", sorted(name for name in PAGES if EXAMPLE.search(PAGES[name])))
+def test_examples_run(page, settings, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PRECONTEXT_HOME", str(settings.home))
+    monkeypatch.setenv("PRECONTEXT_NAMESPACE", uuid4().hex)
+    variables = {}
+    for example in EXAMPLE.findall(PAGES[page]):
+        exec(compile(example, page, "exec"), variables)
+    assert len(variables) > 1
+
+
+def test_every_method_and_setting_is_documented():
+    manual = "\n".join(PAGES.values())
+    names = [name for name in dir(Precontext) if not name.startswith("_")]
+    names += [f"PRECONTEXT_{name.upper()}" for name in Settings.model_fields]
+    assert [name for name in names if not re.search(rf"[`.]{name}\b", manual)] == []
+
+
+def test_links_lead_to_pages():
+    for name, text in PAGES.items():
+        folder = ROOT if name == "README.md" else ROOT / "docs"
+        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", text):
+            assert (folder / target).exists(), f"{name} links to {target}"

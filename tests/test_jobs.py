@@ -1,0 +1,141 @@
+"""The ledger's rules, on a database that no worker touches."""
+
+import time
+
+import pytest
+from samples import DOCUMENTS, prose, user
+
+from precontext import JobFailed, Precontext, WaitTimeout
+from precontext.storage import leases
+from precontext.storage.database import Database
+from precontext.storage.jobs import Kind
+from precontext.workers.handlers import HANDLERS
+from precontext.workers.runner import Runner
+from precontext.workers.runtime import Indexer, Runtime
+from precontext.workers.sweeper import sweep
+
+
+class Ledger:
+    def __init__(self, settings):
+        self.settings = settings
+        self.database = Database(settings.find_database)
+        self.runtime = Runtime(settings, self.database)
+
+    def client(self, namespace="a"):
+        return Precontext(
+            namespace, home=self.settings.home, database_url=self.settings.database_url
+        )
+
+    def claim(self, last_served=None, lease_seconds=60):
+        return self.database.write(lambda db: leases.claim(db, last_served or {}, lease_seconds))
+
+    def drain(self, until, **handlers):
+        runner = Runner(self.runtime, HANDLERS | handlers, lambda: None)
+        while until.status in ("queued", "running"):
+            runner.drain()
+
+
+@pytest.fixture
+def ledger(settings, spare_database):
+    return Ledger(settings.model_copy(update={"database_url": spare_database, "job_attempts": 3}))
+
+
+def test_a_job_that_outlasts_its_lease_is_applied_once(ledger):
+    pc = ledger.client()
+    job = pc.add_documents(DOCUMENTS)
+    slow = ledger.claim(lease_seconds=0)
+    late_commit = HANDLERS[Kind.INDEX_DOCUMENT](ledger.runtime, slow)
+    ledger.database.write(lambda db: sweep(db, ledger.settings))
+    ledger.drain(job)
+    with pytest.raises(leases.LeaseLost):
+        ledger.database.write(lambda db: (leases.finish(db, slow), late_commit(db)))
+    assert len(pc.search("anything", limit=50)) == len(DOCUMENTS)
+
+
+def test_a_renewed_lease_keeps_the_sweeper_away(ledger):
+    job = ledger.client().add_document("a", text="x")
+    claims = ledger.claim(lease_seconds=0)
+    ledger.database.write(lambda db: leases.renew(db, claims, 60))
+    assert not ledger.database.write(lambda db: sweep(db, ledger.settings))
+    assert job.status == "running"
+
+
+def test_retries_back_off_and_end_with_the_cause(ledger):
+    times = []
+
+    def broken(runtime, claims):
+        times.append(time.monotonic())
+        raise RuntimeError("disk on fire")
+
+    job = ledger.client().add_document("a", text="x")
+    ledger.drain(job, index_document=broken)
+    with pytest.raises(JobFailed, match=r"RuntimeError: disk on fire \(attempt 3 of 3\)"):
+        job.wait()
+    first, second, third = times
+    assert second - first >= ledger.settings.retry_seconds
+    assert third - second >= 2 * ledger.settings.retry_seconds
+    again = ledger.client().add_document("a", text="x")
+    ledger.drain(again)
+    assert again.status == "done"
+
+
+def test_when_some_embedding_calls_fail_only_those_are_redone(ledger, monkeypatch):
+    embed, attempts, embedded = Indexer.embed, [], []
+
+    def flaky(indexer, texts):
+        attempts.extend([texts] if texts else [])
+        if texts and len(attempts) == 2:
+            raise TimeoutError
+        embedded.extend(texts)
+        return embed(indexer, texts)
+
+    monkeypatch.setattr(Indexer, "embed", flaky)
+    pc = ledger.client()
+    ledger.drain(pc.add_document("long", text=prose(600)))
+    assert len(embedded) == len(set(embedded)) == pc.get_document("long").passages
+
+
+def test_a_part_that_keeps_failing_fails_its_document_and_shows_none_of_it(ledger):
+    def broken(runtime, claims):
+        raise RuntimeError("no vectors")
+
+    pc = ledger.client()
+    job = pc.add_document("long", text=prose(600))
+    ledger.drain(job, embed_part=broken)
+    assert "no vectors" in job.error
+    assert pc.search("river") == []
+
+
+def test_chat_and_other_namespaces_do_not_wait_for_an_import(ledger):
+    ledger.client("a").add_documents([{"id": n, "text": prose(20, n)} for n in range(200)])
+    ledger.client("b").add_documents([{"id": n, "text": prose(20, n)} for n in range(20)])
+    ledger.client("a").add_document("urgent", text="x")
+    ledger.client("a").add_messages("chat", [user("Hello")])
+    served, last_served = [], {}
+    for _ in range(4):
+        first = ledger.claim(last_served)[0]
+        last_served[first.is_chat] = first.author.namespace
+        served.append((first.author.namespace, first.subject))
+    assert served == [("a", "chat"), ("a", "urgent"), ("b", "0"), ("a", "0")]
+
+
+def test_unprocessed_writes_show_as_lag_and_a_wait_times_out(ledger):
+    pc = ledger.client()
+    pc.add_documents(DOCUMENTS)
+    pc.add_messages("chat", [user("Hello")])
+    context = pc.assemble("Hi", conversation="chat")
+    assert (context.lag.documents, context.lag.messages) == (len(DOCUMENTS), 1)
+    assert context.messages[0] == user("Hello")
+    with pytest.raises(WaitTimeout, match="precontext status"):
+        pc.wait(timeout=0.05)
+    ledger.client("other").wait(timeout=0.05)
+
+
+def test_every_table_has_the_namespace(sql):
+    lacking = sql(
+        """
+        SELECT table_name FROM information_schema.columns WHERE table_schema = 'precontext'
+        GROUP BY 1 HAVING NOT bool_or(column_name = 'namespace')
+        """
+    )
+    assert lacking == [("alembic_version",)]
