@@ -327,6 +327,20 @@ def test_an_unknown_model_says_what_to_do_and_leaves_nothing_behind(tmp_path, mo
     assert exports_in(tmp_path) == []
 
 
+def test_half_a_download_is_not_taken_for_a_model_with_mean_pooling(tmp_path):
+    repository = tmp_path / "models--somebody--tiny"
+    snapshot = repository / "snapshots" / ("0" * 40)
+    save_tiny_model(snapshot, transformers.BertConfig(**TINY), "cls")
+    (snapshot / "modules.json").unlink()
+    (repository / "refs").mkdir()
+    (repository / "refs" / "main").write_text(snapshot.name)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SENTENCE_TRANSFORMERS_HOME", str(tmp_path))
+        patch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+        with pytest.raises(ModelError, match="check the network"):
+            load_model("somebody/tiny", "cpu", 1)
+
+
 @pytest.mark.parametrize(
     ("name", "settings", "remedy"),
     [
