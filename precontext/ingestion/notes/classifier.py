@@ -2,18 +2,21 @@
 
 import threading
 from collections.abc import Sequence
-from functools import lru_cache
 from importlib.resources import files
 
 import numpy as np
 
 from precontext.inference.protocols import Embedder, Vectors
-from precontext.ingestion.notes.cues import CUE_NAMES, cues_of
+from precontext.ingestion.notes.cues import CUE_NAMES, Cues, cues_of
 
-_CUE_WEIGHT = 0.35
+Chances = dict[str, float]
+
+_CUE_WEIGHT = 0.45
 _RIDGE = 1.0
-_SHARPNESS = 7.0
+_SHARPNESS = 8.0
 
+# An embedder need not be hashable. Its entry holds it, so that its id is never used again.
+_fitted: dict[int, tuple[Embedder, "Classifier"]] = {}
 _fitting = threading.Lock()
 
 
@@ -26,30 +29,44 @@ class Classifier:
         vectors = embedder.embed_passages(sentences)
         # Some models put all texts in a narrow cone, so the scale comes from the examples.
         self._centre = vectors.mean(axis=0)
-        self._spread = float(np.linalg.norm(vectors - self._centre, axis=1).mean())
-        features = self._features(vectors, [cues_of(sentence) for sentence in sentences])
+        self._spread = float(np.linalg.norm(vectors - self._centre, axis=1).mean()) or 1.0
+        flags = _flags([cues_of(sentence) for sentence in sentences])
         targets = np.equal.outer(labels, self._labels).astype(np.float32)
-        gram = features @ features.T + _RIDGE * np.eye(len(features), dtype=np.float32)
-        self._weights = features.T @ np.linalg.solve(gram, targets)
+        self._weights = _ridge(self._features(vectors, flags), targets)
+        self._cue_weights = _ridge(flags, targets)
 
-    def chances(self, vector: Vectors | None, cues: frozenset[str]) -> dict[str, float]:
-        """The probability of each label. Without a vector, the cues decide alone."""
-        vectors = (self._centre if vector is None else vector)[np.newaxis]
-        odds = np.exp(_SHARPNESS * (self._features(vectors, [cues])[0] @ self._weights))
+    def chances(self, vector: Vectors | None, cues: Cues, share: float = 1.0) -> Chances:
+        """The probability of each label, for a sentence that is `share` of the embedded text.
+
+        The less the vector is the sentence's own, the more the cues decide alone.
+        """
+        flags = _flags([cues])
+        scores = flags[0] @ self._cue_weights
+        if vector is not None:
+            trust = share**0.5
+            scores = (1 - trust) * scores + trust * self._features(vector, flags[0]) @ self._weights
+        odds = np.exp(_SHARPNESS * scores)
         return dict(zip(self._labels, (odds / odds.sum()).tolist(), strict=True))
 
-    def _features(self, vectors: Vectors, cues: Sequence[frozenset[str]]) -> Vectors:
-        flags = np.array([[*(name in each for name in CUE_NAMES), True] for each in cues])
-        parts = [(vectors - self._centre) / self._spread, _CUE_WEIGHT * flags]
-        return np.hstack(parts, dtype=np.float32)
+    def _features(self, vectors: Vectors, flags: Vectors) -> Vectors:
+        return np.hstack([(vectors - self._centre) / self._spread, flags])
 
 
 def classifier_for(embedder: Embedder) -> Classifier:
     with _fitting:
-        return _fit(embedder)
+        if id(embedder) not in _fitted:
+            _fitted[id(embedder)] = embedder, Classifier(embedder)
+        return _fitted[id(embedder)][1]
 
 
-_fit = lru_cache(maxsize=4)(Classifier)
+def _flags(cues: Sequence[Cues]) -> Vectors:
+    rows = [[*(name in each for name in CUE_NAMES), True] for each in cues]
+    return np.array(rows, np.float32) * np.float32(_CUE_WEIGHT)
+
+
+def _ridge(features: Vectors, targets: Vectors) -> Vectors:
+    gram = features @ features.T + _RIDGE * np.eye(len(features), dtype=np.float32)
+    return (features.T @ np.linalg.solve(gram, targets)).astype(np.float32)
 
 
 def _examples() -> list[tuple[str, str]]:
