@@ -19,9 +19,10 @@ _LEAST_WORTH = 0.08
 _LONGEST_ANSWER_TOKENS = 24
 _QUESTION_END_CHARS = 200
 
-_PIN_CHANCE = 0.55
+_PIN_CHANCE = 0.7
+_FIRM_PIN_CHANCE = 0.55  # For a command with a word such as "always".
 _MEMORY_CHANCE = 0.7
-_NEW_HOME_CHANCE = 0.6
+_NEW_HOME_CHANCE = 0.55
 # Below this by its cues and its message's vector, a sentence is not worth an embedding.
 _CHANCE_TO_EMBED = 0.3
 
@@ -75,12 +76,8 @@ def _read(
         return []
     classifier = classifier_for(embedder)
     text, sentences = text.strip(), []
-    if (
-        is_user
-        and len(spoken) == 2
-        and " ".join(spoken) == text
-        and _is_one_preference(classifier, text, vector)
-    ):
+    is_pair = len(spoken) == 2 and text in (" ".join(spoken), "".join(spoken))
+    if is_user and is_pair and _is_one_preference(classifier, text, vector):
         spoken = [text]
     for part in (part for each in spoken for part in _parts(each, is_user)):
         cues, share = cues_of(part), len(part) / len(text)
@@ -131,7 +128,8 @@ def _note(sentence: _Sentence, role: str, follows_question: bool) -> Note:
     is_answer = follows_question and tokens <= _LONGEST_ANSWER_TOKENS
     kind, worth = weigh(sentence.chances, sentence.cues, role, tokens, is_answer=is_answer)
     may_stand = role == "user" and sentence.vector is not None
-    is_pin = may_stand and sentence.pin_chance > _PIN_CHANCE
+    is_firm = {"command", "standing"} <= sentence.cues
+    is_pin = may_stand and sentence.pin_chance > (_FIRM_PIN_CHANCE if is_firm else _PIN_CHANCE)
     is_memory = may_stand and sentence.memory_chance > _MEMORY_CHANCE
     if is_pin:
         kind = "constraint"

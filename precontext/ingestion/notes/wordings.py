@@ -28,15 +28,12 @@ INSTEAD_OF = pattern(r"\binstead~of\b|\brather~than\b|,~not\b|而?不是")
 FRAMING = pattern(r"""
     \b(?: from~now~on | going~forward | any~?more | these~days | make~sure | look(?:ing)?~at
         | (?:focus|stick)~(?:on|to) | let's | i'm | i've | an? | the | i | am | is | be | do | me
-        | my
-        | you | your | to | in | for | of | please | actually | ok | okay | just | really | now
-        | only
-        | always | instead | switch | change | us(?:e|ing) | keep | show | give | must | should
-        | answers? | repl(?:y|ies) | respond | responses? | all | everything
-        | currently | recently | remember )\b
+        | my | you | your | to | in | for | of | please | actually | ok | okay | just | really
+        | now | only | always | instead | switch | change | us(?:e|ing) | keep | show | give | must
+        | should | answers? | repl(?:y|ies) | respond | responses? | all | everything | currently
+        | recently | remember )\b
     | 从现在(?:起|开始) | 以后 | 今后 | 接下来 | 现在 | 目前 | 已经 | 其实 | 还是 | 始终 | 一律
-    | 统一 | 记住
-    | 回答 | 回复 | [改换][成为用看] | 只看 | 使用 | [请只用都吧了的我很]
+    | 统一 | 记住 | 回答 | 回复 | [改换][成为用看] | 只看 | 使用 | [请只用都吧了的我很]
 """)
 
 # What an instruction can set to one value at a time.
@@ -45,16 +42,15 @@ SETTINGS = pattern(r"""
           |russian|japanese|korean|arabic|hindi)\b | [中英法德日韩俄][文语] | 汉语 | 西班牙语 )
     | (?P<units> \b(?:metric|imperial)(?:~units|~system)?\b | [公英]制(?:单位)? )
     | (?P<temperature> \b(?:celsius|fahrenheit)\b | [摄华]氏度? )
-    | (?P<budget> (?:\bbudget|预算)\D{0,20}\d[\d,.]*~?(?:k|dollars|euros)?
-        | 预算.{0,6}?[一二两三四五六七八九十百千万]+ )
-    | (?P<currency> \b(?:(?:us~)?dollars|euros|yuan|yen|usd|eur|gbp|cny|rmb)\b | [美欧日万亿]元
-        | 人民币 )
-    | (?P<region> \b(?:(?:north|south)-?(?:east|west)?|east|west|central)(?:ern)?~(?:region|area
-        |zone)\b
-          | (?:华[东南西北中]|[东西][南北]|[东南西北中]部)(?:[地大]?区域?)? )
-    | (?P<period> \b(?:hourly|daily|weekly|monthly|quarterly|yearly
-        |(?:by|per)~(?:hour|day|week|month
-          |quarter|year))\b | 按(?:小时|[天日周月年]|季度) )
+    | (?P<budget> \bbudget(?:~(?:is|of|to|now|must|not|exceed|under|capped|at))*
+          ~[$€£]?\d[\d,.]*~?(?:k|dollars|euros)?
+        | 预算(?:不[能得]?超过|改[成为到]|是)?[\d一二两三四五六七八九十百千万]+[元块]? )
+    | (?P<currency> \b(?:(?:us~)?dollars|euros|yuan|yen|usd|eur|gbp|cny|rmb)\b
+        | [美欧日万亿]元 | 人民币 )
+    | (?P<region> \b(?:(?:north|south)-?(?:east|west)?|east|west|central)(?:ern)?~(?:region|area)\b
+        | (?:华[东南西北中]|[东西][南北]|[东南西北中]部)(?:[地大]?区域?)? )
+    | (?P<period> \b(?:(?:hour|dai|week|month|quarter|year)ly|by~(?:hour|day|week|month|year))\b
+        | 按(?:小时|[天日周月年]|季度) )
     | (?P<length> \b(?:under|within|at~most|no~more~than)~\w+~(?:words|sentences|characters)\b
           | (?:不[要能得]?超过|控制在)?[\d一二两三四五六七八九十百千]+个?字(?:以内)? )
     | (?P<decimals> \b\w+~decimal(?:s|~places?)?\b | [\d一二两三四]位小数 )

@@ -34,7 +34,7 @@ def _of_user(chances: Chances, cues: Cues, is_answer: bool) -> dict[NoteKind, fl
     personal = 1.0 if may_be_memory(cues) else _DOUBT
     # To forget what someone can't have does more harm than to forget what they like.
     strictness = 1.1 if cues & {"negation", "aversion"} else 0.8
-    rule = chances["rule"] * (1.0 if may_be_pin(cues) else _DOUBT)
+    rule = chances["rule"] * (1.0 if may_be_pin(cues) else 2 * _DOUBT)
     is_story = "past" in cues and "wish" not in cues
     requirement = (0.5 if is_story else 0.8) * concrete * chances["requirement"]
     is_plain_answer = is_answer and not cues & {"question", "courtesy", "past", "exclamation"}
