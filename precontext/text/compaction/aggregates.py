@@ -1,0 +1,102 @@
+"""Exact figures over all the rows of a row set."""
+
+import re
+from collections import Counter, defaultdict
+from decimal import Context, Decimal, DecimalException, Inexact, InvalidOperation, localcontext
+from typing import Any
+
+from precontext.text.compaction.json_text import Number
+
+_FLATTENED_LEVELS = 3
+_TOP_VALUES = 5
+_LONGEST_VALUE_CHARS = 60
+_EXACT = Context(prec=80, Emax=80, Emin=-80, traps=[Inexact, InvalidOperation])
+_MEAN = Context(prec=6)
+_ID_NAME = re.compile(r"(?:^|[._ -])(?i:id|uid|uuid|zip|code|status|year)$|[a-z]I[dD]$|号$|码$")
+_DECIMAL_TEXT = re.compile(r"-?(?:0|[1-9]\d*)(?:\.\d+)?")
+_TIME = re.compile(r"\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d[:.\d]*(Z|[+-][\d:]+)?)?")
+
+
+def is_identifier(name: str) -> bool:
+    return bool(_ID_NAME.search(name))
+
+
+def aggregates(rows: list[Any]) -> dict[str, dict[str, Any]]:
+    """Figures for each column that has any. Nested objects give dotted names."""
+    columns: dict[str, list[Any]] = defaultdict(list)
+    _collect(rows, "", columns, _FLATTENED_LEVELS)
+    described = {}
+    for name, values in columns.items():
+        if figures := _figures(name, values):
+            missing = len(rows) - len(values)
+            described[name] = figures | ({"missing": missing} if missing > 0 else {})
+    return described
+
+
+def _collect(rows: list[Any], prefix: str, columns: dict[str, list[Any]], levels: int) -> None:
+    found: dict[Any, list[Any]] = defaultdict(list)
+    for row in rows:
+        if isinstance(row, dict | list):
+            for key, value in row.items() if isinstance(row, dict) else enumerate(row):
+                found[key].append(value)
+        else:
+            found["value"].append(row)
+    for key, values in found.items():
+        # A key with a dot must not be counted together with the path that looks like it.
+        name = f"{prefix}[{key}]" if "." in str(key) else f"{prefix}{key}"
+        columns[name] += [value for value in values if isinstance(value, str | bool)]
+        if levels > 1 and (nested := [value for value in values if isinstance(value, dict)]):
+            _collect(nested, f"{name}.", columns, levels - 1)
+
+
+def _figures(name: str, values: list[Any]) -> dict[str, Any]:
+    if values and not is_identifier(name):
+        numbers = [value for value in values if isinstance(value, Number)]
+        # Money often comes as text, to keep its digits.
+        if numbers or "." in str(values[0]):
+            numbers += [v for v in values if type(v) is str and _DECIMAL_TEXT.fullmatch(v)]
+        if len(numbers) > len(values) / 2 and (figures := _of_numbers(numbers)):
+            others = len(values) - len(numbers)
+            return figures | ({"not_numbers": others} if others else {})
+    return _of_labels(values) if values else {}
+
+
+def _of_numbers(texts: list[str]) -> dict[str, Any]:
+    try:
+        with localcontext(_EXACT):
+            numbers = list(map(Decimal, texts))
+            total = sum(numbers, Decimal(0))
+    except DecimalException:  # No sum is better than one that isn't exact.
+        return {}
+    mean = _MEAN.divide(total, len(numbers))
+    exact = Context(prec=200).multiply(mean, len(numbers)) == total
+    return {
+        "sum": Number(f"{total:f}"),
+        "min": texts[numbers.index(min(numbers))],
+        "max": texts[numbers.index(max(numbers))],
+        "mean" if exact else "mean_rounded": Number(f"{mean:f}"),
+    }
+
+
+def _of_labels(values: list[Any]) -> dict[str, Any]:
+    counts = Counter(str(value).lower() if isinstance(value, bool) else value for value in values)
+    if _are_comparable_times(counts):
+        return {"min": min(counts), "max": max(counts)}
+    top = {
+        label: times
+        for label, times in counts.most_common(_TOP_VALUES * 2 if len(counts) <= 10 else 3)
+        if len(label) <= _LONGEST_VALUE_CHARS and (times > 1 or len(counts) < len(values) / 2)
+    }
+    if len(top) == len(counts):
+        return {"counts": top}
+    return {"distinct": len(counts)} | ({"top": top} if top else {})
+
+
+def _are_comparable_times(labels: Counter[str]) -> bool:
+    """Times sort as text if they have one form and one offset."""
+    forms = set()
+    for label in labels:
+        if not (time := _TIME.fullmatch(label)):
+            return False
+        forms.add((len(label), *time.groups()))
+    return len(forms) == 1
