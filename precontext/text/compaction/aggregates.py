@@ -8,10 +8,14 @@ from typing import Any
 from precontext.text.compaction.json_text import Number
 
 _FLATTENED_LEVELS = 3
-_TOP_VALUES = 5
+_FEW_ROWS = 30
+_MOST_CATEGORIES = 10
+_TOP_VALUES = 3
 _LONGEST_VALUE_CHARS = 60
 _EXACT = Context(prec=80, Emax=80, Emin=-80, traps=[Inexact, InvalidOperation])
-_MEAN = Context(prec=6)
+_MEAN_DIGITS = 6
+_EPOCH_AT_LEAST = 10**9
+_TIME_NAME = re.compile(r"(?:(?i:time|timestamp|date|created|updated|_at|\bts)|At|时间)$")
 _ID_NAME = re.compile(r"(?:^|[._ -])(?i:id|uid|uuid|zip|code|status|year)$|[a-z]I[dD]$|号$|码$")
 _DECIMAL_TEXT = re.compile(r"-?(?:0|[1-9]\d*)(?:\.\d+)?")
 _TIME = re.compile(r"\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d[:.\d]*(Z|[+-][\d:]+)?)?")
@@ -27,7 +31,7 @@ def aggregates(rows: list[Any]) -> dict[str, dict[str, Any]]:
     _collect(rows, "", columns, _FLATTENED_LEVELS)
     described = {}
     for name, values in columns.items():
-        if figures := _figures(name, values):
+        if figures := _figures(name, [value for value in values if isinstance(value, str | bool)]):
             missing = len(rows) - len(values)
             described[name] = figures | ({"missing": missing} if missing > 0 else {})
     return described
@@ -44,7 +48,7 @@ def _collect(rows: list[Any], prefix: str, columns: dict[str, list[Any]], levels
     for key, values in found.items():
         # A key with a dot must not be counted together with the path that looks like it.
         name = f"{prefix}[{key}]" if "." in str(key) else f"{prefix}{key}"
-        columns[name] += [value for value in values if isinstance(value, str | bool)]
+        columns[name] += [value for value in values if value is not None]
         if levels > 1 and (nested := [value for value in values if isinstance(value, dict)]):
             _collect(nested, f"{name}.", columns, levels - 1)
 
@@ -53,9 +57,11 @@ def _figures(name: str, values: list[Any]) -> dict[str, Any]:
     if values and not is_identifier(name):
         numbers = [value for value in values if isinstance(value, Number)]
         # Money often comes as text, to keep its digits.
-        if numbers or "." in str(values[0]):
+        if numbers or any("." in str(value) for value in values[:20]):
             numbers += [v for v in values if type(v) is str and _DECIMAL_TEXT.fullmatch(v)]
         if len(numbers) > len(values) / 2 and (figures := _of_numbers(numbers)):
+            if _TIME_NAME.search(name) and Decimal(figures["min"]) > _EPOCH_AT_LEAST:
+                figures = {"min": figures["min"], "max": figures["max"]}
             others = len(values) - len(numbers)
             return figures | ({"not_numbers": others} if others else {})
     return _of_labels(values) if values else {}
@@ -68,7 +74,8 @@ def _of_numbers(texts: list[str]) -> dict[str, Any]:
             total = sum(numbers, Decimal(0))
     except DecimalException:  # No sum is better than one that isn't exact.
         return {}
-    mean = _MEAN.divide(total, len(numbers))
+    digits = max(_MEAN_DIGITS, total.adjusted() + 4 - len(str(len(numbers))))
+    mean = Context(prec=digits).divide(total, len(numbers))
     exact = Context(prec=200).multiply(mean, len(numbers)) == total
     return {
         "sum": Number(f"{total:f}"),
@@ -84,11 +91,15 @@ def _of_labels(values: list[Any]) -> dict[str, Any]:
         return {"min": min(counts), "max": max(counts)}
     top = {
         label: times
-        for label, times in counts.most_common(_TOP_VALUES * 2 if len(counts) <= 10 else 3)
+        for label, times in counts.most_common(
+            None if len(counts) <= _MOST_CATEGORIES else _TOP_VALUES
+        )
         if len(label) <= _LONGEST_VALUE_CHARS and (times > 1 or len(counts) < len(values) / 2)
     }
     if len(top) == len(counts):
         return {"counts": top}
+    if len(counts) == len(values) <= _FEW_ROWS:
+        return {}
     return {"distinct": len(counts)} | ({"top": top} if top else {})
 
 

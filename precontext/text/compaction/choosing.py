@@ -8,8 +8,10 @@ from precontext.text.compaction.json_text import Number
 _TITLES = ("title", "name", "headline", "标题")
 _LINKS = ("link", "url", "href", "html_url", "uri", "链接")
 _SNIPPETS = ("snippet", "摘要", "excerpt", "summary", "description", "content", "body", "text")
-# A longer list with links is a table of things, unless it says that it has snippets.
-_MOST_RESULTS = 100
+# A longer list with links and figures is a table of things, unless it says that it has snippets.
+_MOST_RESULTS = 20
+_RANKING_KEYS = ("id", "score", "rank", "position", "index")
+_FAILURES = frozenset(("error", "fatal", "critical", "failed", "failure", "失败", "错误"))
 _ABSENT = object()
 
 
@@ -52,9 +54,28 @@ def result_fields(items: list[Any]) -> list[str]:
     )
     if not link or not (snippet or "title" in names):
         return []
-    if len(items) > _MOST_RESULTS and snippet not in _SNIPPETS[:2]:
+    has_figures = any(
+        isinstance(value, Number) and key not in _RANKING_KEYS for key, value in items[0].items()
+    )
+    if len(items) > _MOST_RESULTS and has_figures and snippet not in _SNIPPETS[:2]:
         return []
     return [key for key in (title, link, snippet) if key]
+
+
+def failed_rows(rows: list[Any], figures: dict[str, dict[str, Any]]) -> list[int]:
+    """The rows whose level or status is a failure, from the last back."""
+    labels = [
+        (name, label)
+        for name, column in figures.items()
+        for label in column.get("counts", ())
+        if label.lower() in _FAILURES
+    ]
+    return [
+        index
+        for name, label in labels
+        for index in reversed(range(len(rows)))
+        if isinstance(rows[index], dict) and rows[index].get(name) == label
+    ]
 
 
 def are_rows(items: list[Any]) -> bool:

@@ -14,7 +14,7 @@ _MIN_LINES = 4
 _LOG_SHARE = 0.2
 _MACHINE_WRITTEN = re.compile(
     r"""
-      \x1b\[ | \d:\d\d?:\d\d?\b | \b\d{6}[ ]\d{6}\b
+      \x1b\[ | \d:\d\d?:\d\d?\b | \b\d{6}[ ]\d{6}\b | \b1\d{9}[ ]
     | \b(?:INFO|DEBUG|TRACE|WARN|WARNING|ERROR|FATAL|PASS|PASSED|FAIL|FAILED)\b
     | \[(?:info|debug|warn|error)\] | level= | \.[a-z]{1,5}:\d | (?:Error|Exception|error|warning):
     | ^\s*(?: at[ ]\S+[ ]?\( | File[ ]" | [$+✓✔][ ] | (?:not[ ])?ok\b )

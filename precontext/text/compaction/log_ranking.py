@@ -9,12 +9,15 @@ from precontext.text.compaction.log_signals import Scores, Signals
 
 _CLOCK = re.compile(rb"\d:\d\d?:\d|\d{6} \d{6}|\b1\d{9}\b")
 _CLOCK_WITHIN_CHARS = 80
-_VERDICT_WITHIN_LINES = 60
+_VERDICT_WITHIN_LINES = 100
+_VERDICT = re.compile(rb"(?:build|tests?) fail")
 
 
 def is_service_log(log: LogLines, signals: Signals) -> bool:
     """Timed events with no outcome, as against a run that ends in one."""
     if any(index >= len(log) - _VERDICT_WITHIN_LINES for index in signals.exits):
+        return False
+    if _VERDICT.search(b"\n".join(log.lines[-_VERDICT_WITHIN_LINES // 2 :]).lower()):
         return False
     sample = log.lines[:: len(log) // 20 + 1]
     timed = sum(bool(_CLOCK.search(line, 0, _CLOCK_WITHIN_CHARS)) for line in sample)
@@ -26,7 +29,7 @@ def service_worth(log: LogLines, signals: Signals) -> Scores:
     repeats = _repeats(log)
     worth = 2 * np.sqrt(signals.trouble) * (1 + 0.3 / repeats) + 0.2 / repeats
     worth += 0.1 + 0.8 * np.sqrt(repeats / len(log))
-    trace = _spread(signals.trouble * (signals.trouble >= 1), 0.8, forwards=True)
+    trace = np.maximum(_along_traces(signals, 0.85), _spread(signals.trouble, 0.6, forwards=True))
     for index in np.flatnonzero(trace > 0.3).tolist():
         if not _CLOCK.search(log.lines[index], 0, _CLOCK_WITHIN_CHARS):
             worth[index] += 1.5 * trace[index]
@@ -42,7 +45,7 @@ def run_worth(log: LogLines, signals: Signals) -> Scores:
             trouble,
             0.8 * _spread(trouble, 0.87, forwards=True),
             0.5 * _spread(trouble, 0.6, forwards=False),
-            0.8 * _spread(trouble, 0.98, forwards=True) * signals.frames,
+            0.8 * _along_traces(signals, 0.98),
         ]
     )
     failures = np.zeros(len(log))
@@ -70,6 +73,13 @@ def _place(size: int, signals: Signals) -> Scores:
     if steps := [index for index in signals.failures if index < size - 1]:
         place[steps[-1] + 1 :] *= 0.7
     return place
+
+
+def _along_traces(signals: Signals, decay: float) -> Scores:
+    """Frames are worth more the nearer they are to where the error was raised."""
+    after = _spread(signals.trouble, decay, forwards=True)
+    before = _spread(signals.trouble, decay, forwards=False)
+    return np.where(signals.innermost_last, before, after) * signals.frames
 
 
 def _repeats(log: LogLines) -> Scores:

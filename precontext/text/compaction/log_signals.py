@@ -32,7 +32,9 @@ _NOT_ASCII = re.compile("错误|失败|异常|致命|崩溃|超时|无法|拒绝
 _SHAPES = re.compile(rb"\n(?: *\d+\) |@@ |E   |[\w./-]+:\d+:)")
 _SERVER_ERROR = re.compile(rb'" 5\d\d ')
 
-_FRAME = re.compile(rb'\n[ \t]+(?:at \S|File "|from \S+:\d|\.\.\. \d+ (?:more|common))')
+_FRAME = re.compile(rb"\n[ \t]+(?:at \S|from \S+:\d|\.\.\. \d+ (?:more|common))")
+_PYTHON_FRAME = re.compile(rb'\n[ \t]+File "')
+_PYTHON_SOURCE = re.compile(rb'\n[ \t]+File "[^\n]*\n    ')
 _ROUTINE = re.compile(rb"\n\[?(?:INFO|DEBUG|info\]|debug\])")
 
 _STATED = re.compile(
@@ -58,6 +60,8 @@ class Signals:
     """For each line, from 0 for nothing to above 1 for a stated fatal error."""
     frames: NDArray[np.bool_]
     """Which lines are frames of a stack trace."""
+    innermost_last: NDArray[np.bool_]
+    """Which of those are Python's, whose error comes after them."""
     routine: NDArray[np.bool_]
     """Which lines have a level below warning."""
     exits: dict[int, bool]
@@ -101,4 +105,7 @@ def read_signals(log: LogLines) -> Signals:
             trouble[index] *= 0.15
         elif trouble[index] == _WEIGHTS[1]:
             trouble[index] += 0.4 * bool(_STATED.search(line)) + 0.2 * bool(_GRAVE.search(line))
-    return Signals(trouble, lines_with(_FRAME), lines_with(_ROUTINE), exits)
+    python = lines_with(_PYTHON_FRAME)
+    if python.any():
+        python |= lines_with(_PYTHON_SOURCE)
+    return Signals(trouble, lines_with(_FRAME) | python, python, lines_with(_ROUTINE), exits)

@@ -19,6 +19,7 @@ _GAP_TOKENS = 6
 _SHORTER_THAN_A_GAP_BYTES = 12
 _MISSES_BEFORE_FULL = 6
 _FEW_LINES = 12
+_COMPARED_EVENTS = 30
 _ESSENTIAL = 100.0
 _LOOKED_AT_BYTES = 400
 _WORD = re.compile(rb"[A-Za-z]{3,}|[\xe0-\xef]..")
@@ -111,6 +112,7 @@ class _Digest:
         queue = [(priority, index, priority) for priority, index in self._candidates]
         kept = {-1, len(self._log)}
         seen: set[bytes] = set()
+        events: list[set[bytes]] = []
         room, misses = allowance - _GAP_TOKENS, 0
         while queue and misses < _MISSES_BEFORE_FULL:
             _, index, priority = heapq.heappop(queue)
@@ -118,6 +120,9 @@ class _Digest:
             if not self._signals.frames[index]:
                 known = len(words & seen) / len(words) if words else 0.5
                 lowered = priority * (1 - (0.75 if self._service else 0.3) * known)
+                # The same event again, with another name in it.
+                if any(len(words ^ event) <= 2 < len(words) for event in events):
+                    lowered /= 3
                 if queue and lowered > queue[0][0]:
                     heapq.heappush(queue, (lowered, index, priority))
                     continue
@@ -129,6 +134,8 @@ class _Digest:
             room -= cost
             kept.add(index)
             seen |= words
+            if self._service:
+                events = [*events[-_COMPARED_EVENTS:], words]
         return self._joined(sorted(kept)[1:]) if len(kept) > 2 else ""
 
     def _show(self, index: int) -> tuple[str, int]:
