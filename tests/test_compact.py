@@ -163,6 +163,24 @@ def test_a_build_log_keeps_the_error_the_tail_and_the_exit_code(ending):
     assert count(result) > 240
 
 
+@pytest.mark.parametrize(
+    "words", ["My build broke.\nCan you tell me why?", "升级后构建不过，帮我看看："]
+)
+def test_a_pasted_log_keeps_its_senders_words(words):
+    errors = [f"error: {line}" for line in chatter(300)]
+    assert compact("\n".join([words, *errors, "exit code 1"]), 200).startswith(words)
+
+
+def test_search_results_in_plain_text_keep_titles_links_and_snippets():
+    headings = [f"{n}. Guide {n}\nURL: https://example.com/guides/{n}" for n in range(8)]
+    text = "\n\n".join(f"{heading}\nIt begins. {'It goes on. ' * 200}" for heading in headings)
+    result = compact(text, 400)
+    assert [heading for heading in headings if f"{heading}\nIt begins." not in result] == []
+    assert compact(text, 100, "guide 7").endswith(" more]")
+    assert headings[7] in compact(text, 100, "guide 7")
+    assert all(count(compact(text, max_tokens)) <= max_tokens for max_tokens in range(120))
+
+
 def test_omission_marks_account_for_every_line():
     lines = [*chatter(700), "error: disk full", *chatter(200, 1), "exit status 1"]
     shown = compact("\n".join(lines), 300).split("\n")

@@ -55,7 +55,7 @@ def _collect(rows: list[Any], prefix: str, columns: dict[str, list[Any]], levels
 
 def _figures(name: str, values: list[Any]) -> dict[str, Any]:
     if values and not is_identifier(name):
-        numbers = [value for value in values if isinstance(value, Number)]
+        numbers: list[str] = [value for value in values if isinstance(value, Number)]
         # Money often comes as text, to keep its digits.
         if numbers or any("." in str(value) for value in values[:20]):
             numbers += [v for v in values if type(v) is str and _DECIMAL_TEXT.fullmatch(v)]

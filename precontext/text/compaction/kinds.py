@@ -1,4 +1,4 @@
-"""Tells a log from prose."""
+"""Tells a log from search results and from prose."""
 
 import re
 
@@ -7,6 +7,7 @@ from precontext.text.compaction.fitting import Count
 from precontext.text.compaction.logs import compact_log
 from precontext.text.compaction.prose import compact_prose
 from precontext.text.compaction.relevance import Relevance
+from precontext.text.compaction.text_results import compact_results, text_results
 
 _SAMPLE_CHARS = 1_200
 _LINE_CHARS = 160
@@ -31,7 +32,12 @@ _CONCLUSIVE = re.compile(
 def compact_text(text: str, max_tokens: int, relevance: Relevance, count: Count) -> str:
     if _is_log(text):
         return compact_log(text, max_tokens, relevance, count)
-    return compact_prose(clean_text(text), max_tokens, relevance, count)
+    text = clean_text(text)
+    if (results := text_results(text)) and (
+        shown := compact_results(results, max_tokens, relevance, count)
+    ):
+        return shown
+    return compact_prose(text, max_tokens, relevance, count)
 
 
 def _is_log(text: str) -> bool:

@@ -27,7 +27,7 @@ def is_service_log(log: LogLines, signals: Signals) -> bool:
 def service_worth(log: LogLines, signals: Signals) -> Scores:
     """Severe and rare events come first, wherever they are, and then the commonest."""
     repeats = _repeats(log)
-    worth = 2 * np.sqrt(signals.trouble) * (1 + 0.3 / repeats) + 0.2 / repeats
+    worth: Scores = 2 * np.sqrt(signals.trouble) * (1 + 0.3 / repeats) + 0.2 / repeats
     worth += 0.1 + 0.8 * np.sqrt(repeats / len(log))
     trace = np.maximum(_along_traces(signals, 0.85), _spread(signals.trouble, 0.6, forwards=True))
     for index in np.flatnonzero(trace > 0.3).tolist():

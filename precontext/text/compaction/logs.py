@@ -19,10 +19,12 @@ _GAP_TOKENS = 6
 _SHORTER_THAN_A_GAP_BYTES = 12
 _MISSES_BEFORE_FULL = 6
 _FEW_LINES = 12
+_SENDER_LINES = 4
 _COMPARED_EVENTS = 30
 _ESSENTIAL = 100.0
 _LOOKED_AT_BYTES = 400
 _WORD = re.compile(rb"[A-Za-z]{3,}|[\xe0-\xef]..")
+_SENTENCES = re.compile(r"[^\W\d_].*(?:[^\W\d]\)?[.?!:,]|[。？！：，])")
 _NOISE = re.compile(
     rb"^(?:\[\w+\])?[-=_*.\s]{4,}$|^\.+$|\d%\s*[|\[(]|\[[=#]+>? *\] *\d|\d ?[kKMG]i?B/s"
     rb"|^\W*(?:\w+\] )?(?:Download(?:ing|ed)|Progress)\b"
@@ -61,8 +63,12 @@ class _Digest:
         worth += weight * matches**2
         if not self._service:
             worth[1:] += 0.1 * weight * matches[:-1] ** 2
-        # The first line often says what ran, or what the user asks about the log.
+        # The first line often says what ran, and a pasted log follows its sender's own words.
         worth[0] = max(worth[0], 0.4)
+        for index, line in enumerate(self._log.lines[:_SENDER_LINES]):
+            if not _SENTENCES.fullmatch(line.decode()):
+                break
+            worth[index] += 3
         worth[[self._last, *self._signals.failures[-1:], *list(self._signals.exits)[-1:]]] += (
             _ESSENTIAL
         )

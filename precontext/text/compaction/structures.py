@@ -99,7 +99,9 @@ class _ListShrinker(Shrinker):
         members = [f'"count":{len(rows)}']
         room = budget - self.count(members[0]) - 2 * NOTE_TOKENS
         if figures and room >= LEAST_TOKENS:
-            described = self.members(figures, room * 11 // 20, depth, divisible=False)
+            # Few rows say more themselves.
+            share = 0.55 if len(rows) > _MAX_SAMPLES else 0.3
+            described = self.members(figures, int(room * share), depth, divisible=False)
             members.append(f'"aggregates":{described.text}')
             room -= described.tokens
         ranked = self.ranked(
