@@ -43,7 +43,7 @@ def run_worth(log: LogLines, signals: Signals) -> Scores:
     worth = np.maximum.reduce(
         [
             trouble,
-            0.8 * _spread(trouble, 0.87, forwards=True),
+            0.85 * _spread(trouble, 0.94, forwards=True),
             0.5 * _spread(trouble, 0.6, forwards=False),
             0.8 * _along_traces(signals, 0.98),
         ]
