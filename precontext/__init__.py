@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from precontext.job import Job
     from precontext.schemas.budget import Budget
     from precontext.schemas.results import Context, Hit
+    from precontext.text.compaction import compact
     from precontext.text.request_tokens import count_tokens
 
 __all__ = [
@@ -35,6 +36,7 @@ __all__ = [
     "PrecontextError",
     "Unavailable",
     "WaitTimeout",
+    "compact",
     "count_tokens",
 ]
 
@@ -45,6 +47,7 @@ _MODULE_OF = {
     "Hit": "schemas.results",
     "Job": "job",
     "Precontext": "client",
+    "compact": "text.compaction",
     "count_tokens": "text.request_tokens",
 }
 

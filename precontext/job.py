@@ -35,13 +35,12 @@ class Job:
 
     def wait(self, timeout: float | None = DEFAULT_TIMEOUT_SECONDS) -> None:
         """Return once what was written can be recalled. Raises JobFailed or WaitTimeout."""
-        wait_until(lambda: self.status in ("done", "failed"), timeout)
+        wait_until(lambda: self.status in ("done", "failed"), timeout, time.monotonic())
         if error := self.error:
             raise JobFailed(error)
 
 
-def wait_until(is_finished: Callable[[], bool], timeout: float | None) -> None:
-    started = time.monotonic()
+def wait_until(is_finished: Callable[[], bool], timeout: float | None, started: float) -> None:
     while not is_finished():
         waited = time.monotonic() - started
         if timeout is not None and waited >= timeout:

@@ -11,6 +11,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from precontext.schemas.errors import Unavailable
 from precontext.schemas.validation import checking
+from precontext.schemas.window import WindowPolicy
 
 DEFAULT_EMBEDDER = "ibm-granite/granite-embedding-97m-multilingual-r2"
 
@@ -37,8 +38,16 @@ class Settings(BaseSettings):
     chunk_tokens: int = Field(default=500, ge=32, le=2000)
     chunk_overlap_tokens: int = Field(default=100, ge=0)
 
+    window_messages: int = Field(default=6, ge=1, le=100)
+    checkpoint_messages: int = Field(default=24, ge=1, le=100)
+    checkpoint_tokens: int = Field(default=1_600, ge=1)
+
     fusion_k: float = Field(default=5, gt=0)
     vector_weight: float | None = Field(default=None, ge=0, le=1)
+    reranker: str | None = None
+    rerank_candidates: int = Field(default=20, ge=1, le=200)
+    cache_megabytes: int = Field(default=16, ge=0)
+    cache_seconds: float = Field(default=300, gt=0)
 
     workers: int = Field(default_factory=lambda: min(os.cpu_count() or 1, 4), ge=1)
     lease_seconds: float = Field(default=10, ge=1)
@@ -66,6 +75,10 @@ class Settings(BaseSettings):
         if self.chunk_overlap_tokens > self.chunk_tokens // 2:
             raise ValueError("chunk_overlap_tokens can be at most half of chunk_tokens")
         return self
+
+    @property
+    def window(self) -> WindowPolicy:
+        return WindowPolicy(self.window_messages, self.checkpoint_messages, self.checkpoint_tokens)
 
     @property
     def addresses_file(self) -> Path:

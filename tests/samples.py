@@ -96,6 +96,20 @@ def assistant(content, **fields):
     return {"role": "assistant", "content": content} | fields
 
 
+def chatter(count, seed=0):
+    """Turns that are not worth remembering."""
+    rng = random.Random(seed)
+    lines = [
+        "The {} looked nice near the {} today.",
+        "What a {}, and what a {}!",
+        "Funny how a {} resembles a {}.",
+    ]
+    return [
+        (assistant if position % 2 else user)(rng.choice(lines).format(*rng.sample(_WORDS, 2)))
+        for position in range(count)
+    ]
+
+
 def calls(*ids, **fields):
     function = {"name": "weather", "arguments": '{"city": "上海"}'}
     made = [{"id": id, "type": "function", "function": function} for id in ids]

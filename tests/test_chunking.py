@@ -7,6 +7,7 @@ from samples import awkward_text, prose
 
 from precontext.inference.loading import load_embedder
 from precontext.ingestion.passages import Chunker
+from precontext.ingestion.readers import read
 from precontext.settings import load_settings
 
 CHINESE = "".join(
@@ -21,7 +22,7 @@ def embedder():
 
 
 def chunks_of(text, embedder, size=500, overlap=100, title=None, format="text"):
-    return Chunker(embedder, size, overlap).of_document(text, title, format)
+    return Chunker(embedder, size, overlap).of_document(read(text, format), title)
 
 
 @pytest.mark.parametrize("text", [prose(300), CHINESE])

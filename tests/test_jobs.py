@@ -3,52 +3,31 @@
 import time
 
 import pytest
+from ledger import Ledger
 from samples import DOCUMENTS, prose, user
 
-from precontext import JobFailed, Precontext, WaitTimeout
+from precontext import JobFailed, WaitTimeout
 from precontext.storage import leases
-from precontext.storage.database import Database
 from precontext.storage.jobs import Kind
 from precontext.workers.handlers import HANDLERS
-from precontext.workers.runner import Runner
-from precontext.workers.runtime import Indexer, Runtime
+from precontext.workers.runtime import Indexer
 from precontext.workers.sweeper import sweep
-
-
-class Ledger:
-    def __init__(self, settings):
-        self.settings = settings
-        self.database = Database(settings.find_database)
-        self.runtime = Runtime(settings, self.database)
-
-    def client(self, namespace="a"):
-        return Precontext(
-            namespace, home=self.settings.home, database_url=self.settings.database_url
-        )
-
-    def claim(self, last_served=None, lease_seconds=60):
-        return self.database.write(lambda db: leases.claim(db, last_served or {}, lease_seconds))
-
-    def drain(self, until, **handlers):
-        runner = Runner(self.runtime, HANDLERS | handlers, lambda: None)
-        while until.status in ("queued", "running"):
-            runner.drain()
 
 
 @pytest.fixture
 def ledger(settings, spare_database):
-    return Ledger(settings.model_copy(update={"database_url": spare_database, "job_attempts": 3}))
+    return Ledger(settings, spare_database)
 
 
 def test_a_job_that_outlasts_its_lease_is_applied_once(ledger):
     pc = ledger.client()
-    job = pc.add_documents(DOCUMENTS)
+    pc.add_documents(DOCUMENTS)
     slow = ledger.claim(lease_seconds=0)
     late_commit = HANDLERS[Kind.INDEX_DOCUMENT](ledger.runtime, slow)
     ledger.database.write(lambda db: sweep(db, ledger.settings))
-    ledger.drain(job)
+    ledger.drain()
     with pytest.raises(leases.LeaseLost):
-        ledger.database.write(lambda db: (leases.finish(db, slow), late_commit(db)))
+        ledger.finish(slow, late_commit)
     assert len(pc.search("anything", limit=50)) == len(DOCUMENTS)
 
 
@@ -68,14 +47,14 @@ def test_retries_back_off_and_end_with_the_cause(ledger):
         raise RuntimeError("disk on fire")
 
     job = ledger.client().add_document("a", text="x")
-    ledger.drain(job, index_document=broken)
+    ledger.drain(index_document=broken)
     with pytest.raises(JobFailed, match=r"RuntimeError: disk on fire \(attempt 3 of 3\)"):
         job.wait()
     first, second, third = times
     assert second - first >= ledger.settings.retry_seconds
     assert third - second >= 2 * ledger.settings.retry_seconds
     again = ledger.client().add_document("a", text="x")
-    ledger.drain(again)
+    ledger.drain()
     assert again.status == "done"
 
 
@@ -91,7 +70,8 @@ def test_when_some_embedding_calls_fail_only_those_are_redone(ledger, monkeypatc
 
     monkeypatch.setattr(Indexer, "embed", flaky)
     pc = ledger.client()
-    ledger.drain(pc.add_document("long", text=prose(600)))
+    pc.add_document("long", text=prose(600))
+    ledger.drain()
     assert len(embedded) == len(set(embedded)) == pc.get_document("long").passages
 
 
@@ -101,7 +81,7 @@ def test_a_part_that_keeps_failing_fails_its_document_and_shows_none_of_it(ledge
 
     pc = ledger.client()
     job = pc.add_document("long", text=prose(600))
-    ledger.drain(job, embed_part=broken)
+    ledger.drain(embed_part=broken)
     assert "no vectors" in job.error
     assert pc.search("river") == []
 

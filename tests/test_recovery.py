@@ -11,7 +11,7 @@ from samples import eventually, prose, user
 
 from precontext import JobFailed, Precontext, Unavailable
 from precontext.local import stack
-from precontext.workers.broker import connect_redis
+from precontext.workers.streams import connect_redis
 
 # A worker whose reader dies or hangs on certain text, as a parser's native code might.
 FRAGILE_WORKER = """

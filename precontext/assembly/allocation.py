@@ -2,11 +2,21 @@
 
 from collections.abc import Collection
 
-from precontext.schemas.budget import SLOTS, Budget, SlotName
+from precontext.schemas.budget import INPUT_PERCENT_OF_WINDOW, SLOTS, Budget, SlotName
 from precontext.schemas.errors import BudgetTooSmall
 
 # A question up to this share of the total doesn't move the other slots, or the cached prefix.
 _TASK_RESERVE_DIVISOR = 16
+
+
+def as_budget(given: Budget | int | None, window_tokens: int | None) -> Budget:
+    if isinstance(given, Budget):
+        return given
+    if given is not None:
+        return Budget.scaled_to(given)
+    if window_tokens and (total := window_tokens * INPUT_PERCENT_OF_WINDOW // 100) < Budget().total:
+        return Budget.scaled_to(total)
+    return Budget()
 
 
 def allocate(

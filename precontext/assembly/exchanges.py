@@ -43,8 +43,8 @@ class Exchange:
 def turn_of(stored: StoredMessage, tokenizer: Tokenizer) -> Turn:
     message = as_turn(stored.body)
     if stored.tokens is not None and stored.counted_with == counting_label(tokenizer):
-        return Turn(message, stored.tokens, stored)
-    return Turn(message, count_message(message, tokenizer), stored)
+        return Turn(message, stored.tokens, stored, stored.is_compacted)
+    return Turn(message, count_message(message, tokenizer), stored, stored.is_compacted)
 
 
 def exchanges_of(messages: Sequence[StoredMessage], tokenizer: Tokenizer) -> list[Exchange]:

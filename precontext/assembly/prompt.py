@@ -1,166 +1,234 @@
-"""`assemble`: reads the pieces of a prompt on one snapshot, and puts them in order."""
+"""`assemble`: reads the pieces of a prompt on one snapshot, and puts them in order.
 
-from collections.abc import Iterator
-from itertools import chain
+The order follows how often a part changes, since providers cache by prefix: system, standing
+memory, summary and pins, recent turns, and last what the question recalls, with the question.
+"""
 
-from precontext.assembly import recall
-from precontext.assembly.allocation import allocate
-from precontext.assembly.dialogue import Dialogue, read_dialogue
-from precontext.assembly.exchanges import Exchange, Turn
-from precontext.assembly.window import fit_window
-from precontext.retrieval.hybrid import Query, rank
-from precontext.schemas.budget import INPUT_PERCENT_OF_WINDOW, SLOTS, Budget, SlotName
+from copy import deepcopy
+from datetime import UTC, datetime
+
+from precontext.assembly import memory, read_source
+from precontext.assembly.allocation import allocate, as_budget
+from precontext.assembly.blocks import Block
+from precontext.assembly.dialogue import read_dialogue
+from precontext.assembly.digest import Past
+from precontext.assembly.history import History, fit_history, shown_keys
+from precontext.assembly.lag import measure_lag
+from precontext.assembly.recall import recall
+from precontext.retrieval.hybrid import Query
+from precontext.retrieval.older_messages import Reach
+from precontext.schemas.budget import SLOTS, Budget, SlotName
 from precontext.schemas.messages import ChatMessage
 from precontext.schemas.models import profile_of
 from precontext.schemas.requests import AssembleRequest
-from precontext.schemas.results import Context, Lag, Slot, Source
+from precontext.schemas.results import Context, Slot
 from precontext.settings import Settings
-from precontext.storage import jobs, messages, passages, scopes
+from precontext.storage import scopes, standing_notes
 from precontext.storage.database import Connection
-from precontext.storage.scopes import SearchableScope
+from precontext.storage.standing_notes import StandingNote
+from precontext.text.questions import search_text
 from precontext.text.request_tokens import count_message, count_repeated, count_tools
-from precontext.text.tokens import Tokenizer, tokenizer_named
+from precontext.text.tokens import tokenizer_named
 from precontext.text.turns import prefixed
-
-_RECALL_OPENING, _RECALL_CLOSING = "<recall>\n", "</recall>\n\n"
-_FIRST_FETCH = 8
-_LAG_COUNTED_UP_TO = 1_000
 
 
 def assemble(
     connection: Connection,
     namespace: str,
     request: AssembleRequest,
-    given_budget: Budget | int | None,
+    budget: Budget | int | None,
     settings: Settings,
 ) -> Context:
-    profile = profile_of(request.model)
-    tokenizer = tokenizer_named(profile.tokenizer)
-    budget = _as_budget(given_budget, profile.window_tokens)
-    dialogue = read_dialogue(connection, namespace, request, tokenizer)
-    documents = scopes.searchable(connection, namespace, [scopes.DOCUMENTS]).get(scopes.DOCUMENTS)
+    return _Assembly(connection, namespace, request, budget, settings).context()
 
-    system = [{"role": "system", "content": request.system}] if request.system else []
-    used: dict[SlotName, int] = dict.fromkeys(SLOTS, 0)
-    used["task"] = profile.request_tokens + dialogue.task.tokens
-    used["system"] = count_tools(request.tools, profile)
-    if request.system:
-        used["system"] += count_message({"role": "system"}, tokenizer)
-        used["system"] += count_repeated(request.system, tokenizer)
-    is_usable: dict[SlotName, object] = {
-        "recall": documents or request.context,
-        "history": dialogue.exchanges,
-        "tool": any(exchange.results for exchange in dialogue.exchanges),
-    }
-    allowed = allocate(
-        *(budget, used["task"], used["system"], [slot for slot in is_usable if is_usable[slot]]),
-        share_unused=not isinstance(given_budget, Budget | None),
-    )
 
-    window = fit_window(dialogue.exchanges, allowed["history"], allowed["tool"], tokenizer)
-    sources = list(_window_sources(window, request.conversation))
-    used["history"] = sum(exchange.lead.tokens for exchange in window)
-    used["tool"] = sum(result.tokens for exchange in window for result in exchange.results)
+class _Assembly:
+    def __init__(
+        self,
+        connection: Connection,
+        namespace: str,
+        request: AssembleRequest,
+        budget: Budget | int | None,
+        settings: Settings,
+    ) -> None:
+        self.connection, self.namespace, self.request = connection, namespace, request
+        self.settings = settings
+        self.profile = profile_of(request.model)
+        self.tokenizer = tokenizer_named(self.profile.tokenizer)
+        self.budget = as_budget(budget, self.profile.window_tokens)
+        self.shares_unused = not isinstance(budget, Budget | None)
+        self.framing = count_message({"role": "user"}, self.tokenizer)
 
-    # Recall differs with every question anyway, so it may take what the others have left.
-    allowed["recall"] = min(
-        max(allowed["recall"], budget.recall), budget.total - sum(used.values())
-    )
-    task = dialogue.task.message
-    if is_usable["recall"] and allowed["recall"]:
-        query = Query(dialogue.question, settings)
-        candidates = chain(
-            recall.own_candidates(request.context or [], tokenizer),
-            _from_documents(connection, documents, query, request, tokenizer),
+        self.dialogue = read_dialogue(connection, namespace, request, self.tokenizer)
+        self.conversation = conversation = self.dialogue.conversation
+        self.user = conversation.user if conversation else request.user
+        owner = scopes.owner_of_messages(request.conversation, self.user)
+        found = scopes.searchable(connection, namespace, [scopes.DOCUMENTS, owner])
+        self.documents = found.get(scopes.DOCUMENTS)
+        reaches_messages = conversation or (self.user and request.other_conversations)
+        self.messages = found.get(owner) if reaches_messages else None
+        text = search_text(self.dialogue.question, self.dialogue.earlier_questions())
+        self.query = Query(text, settings, request.refresh) if text else None
+        self.past = (
+            Past.read(connection, conversation) if conversation and self.budget.history else None
         )
-        frame = _recall_frame_tokens(dialogue.task, tokenizer)
-        if pieces := recall.pack(candidates, allowed["recall"] - frame, query, tokenizer):
-            block = _RECALL_OPENING + "".join(text for text, _ in pieces) + _RECALL_CLOSING
-            task = task | {"content": prefixed(task["content"], block)}
-            sources += [source for _, source in pieces]
-            used["recall"] = frame + sum(source.tokens for _, source in pieces)
+        self.standing = self._standing_notes()
+        self.tools = [
+            *(request.tools or []),
+            *([deepcopy(read_source.DEFINITION)] if request.read_source else []),
+        ]
+        self.used: dict[SlotName, int] = dict.fromkeys(SLOTS, 0)
 
-    compression = _compression(sources, len(dialogue.exchanges) - len(window))
-    return Context(
-        messages=[*system, *_in_order(window, dialogue, task)],
-        tools=request.tools or [],
-        tokens=sum(used.values()),
-        budget=budget.total,
-        model=request.model,
-        slots={slot: Slot(allowed[slot], used[slot], compression[slot]) for slot in SLOTS},
-        sources=sources,
-        lag=_lag(connection, namespace, dialogue),
-    )
+    def context(self) -> Context:
+        used, tokenizer = self.used, self.tokenizer
+        allowed = self._allocate()
+        standing = memory.standing_memory(
+            self.standing, allowed["memory"] - self.framing, tokenizer
+        )
+        used["memory"] = standing.tokens + self.framing * bool(standing)
+        history = fit_history(
+            self.dialogue,
+            self.past,
+            standing.text,
+            allowed["history"],
+            allowed["tool"],
+            0 if standing else self.framing,
+            tokenizer,
+            with_handles=self.request.read_source,
+        )
+        used["history"] = history.digest.tokens + sum(each.lead.tokens for each in history.window)
+        used["tool"] = sum(result.tokens for each in history.window for result in each.results)
 
+        shown = shown_keys(history.window, self.dialogue)
+        seam_tokens = self._seam_tokens()
+        spare = max(seam_tokens, 0)
+        matches = self._matching_memory(standing, shown, allowed["memory"] - used["memory"] - spare)
+        used["memory"] += matches.tokens
+        # Recall differs with every question anyway, so it may take what the others have left.
+        left = self.budget.total - sum(used.values())
+        allowed["recall"] = min(max(allowed["recall"], self.budget.recall), left)
+        recalled = self._recall(shown, allowed["recall"] - spare)
+        used["recall"] = recalled.tokens
+        task = self.dialogue.task.message
+        if tail := matches + recalled:
+            task = task | {"content": prefixed(task["content"], tail.text + "\n")}
+            used["recall" if recalled else "memory"] += seam_tokens
 
-def _as_budget(given: Budget | int | None, window_tokens: int | None) -> Budget:
-    if isinstance(given, Budget):
-        return given
-    if given is not None:
-        return Budget.scaled_to(given)
-    if window_tokens and (total := window_tokens * INPUT_PERCENT_OF_WINDOW // 100) < Budget().total:
-        return Budget.scaled_to(total)
-    return Budget()
+        compression = {
+            "recall": recalled.compression,
+            "history": history.compression(of_tools=False),
+            "tool": history.compression(of_tools=True),
+        }
+        return Context(
+            messages=self._in_order(standing + history.digest, history, task),
+            tools=self.tools,
+            tokens=sum(used.values()),
+            budget=self.budget.total,
+            model=self.request.model,
+            slots={
+                slot: Slot(allowed[slot], used[slot], compression.get(slot, ())) for slot in SLOTS
+            },
+            sources=[
+                *standing.sources,
+                *history.sources(self.request.conversation),
+                *matches.sources,
+                *recalled.sources,
+            ],
+            lag=measure_lag(
+                self.connection, self.namespace, self.dialogue, self.past, self.settings.window
+            ),
+        )
 
+    def _standing_notes(self) -> list[StandingNote]:
+        if not (self.user and self.budget.memory):
+            return []
+        # What the window shows is left for the next checkpoint, so the prefix moves only then.
+        conversation = self.conversation
+        window = (
+            (conversation.key, conversation.checkpoint)
+            if conversation and self.budget.history
+            else None
+        )
+        return standing_notes.weightiest_memories(
+            self.connection, self.namespace, self.user, memory.STANDING_NOTES, window
+        )
 
-def _from_documents(
-    connection: Connection,
-    documents: SearchableScope | None,
-    query: Query,
-    request: AssembleRequest,
-    tokenizer: Tokenizer,
-) -> Iterator[recall.Candidate]:
-    if documents is None or not query.text.strip():
-        return
-    among = passages.numbers_where(connection, documents.scope, request.where)
-    ranking = rank(connection, documents, query, among=among)
-    # Most budgets are full after a few passages, so the others' text is read only on demand.
-    for part in filter(None, (ranking[:_FIRST_FETCH], ranking[_FIRST_FETCH:])):
-        for passage, score in passages.of_documents(connection, documents.scope.id, part):
-            yield recall.document_candidate(passage, score, tokenizer)
+    def _allocate(self) -> dict[SlotName, int]:
+        request, exchanges = self.request, self.dialogue.exchanges
+        self.used["task"] = self.profile.request_tokens + self.dialogue.task.tokens
+        self.used["system"] = count_tools(self.tools, self.profile)
+        if request.system:
+            self.used["system"] += self.framing + count_repeated(request.system, self.tokenizer)
+        is_usable: dict[SlotName, object] = {
+            "memory": self.standing,
+            "recall": self.documents or self.messages or request.context,
+            "history": self.conversation or exchanges,
+            "tool": any(exchange.results for exchange in exchanges),
+        }
+        usable = [slot for slot in is_usable if is_usable[slot]]
+        return allocate(
+            self.budget,
+            self.used["task"],
+            self.used["system"],
+            usable,
+            share_unused=self.shares_unused,
+        )
 
+    def _matching_memory(self, standing: Block, shown: set[int], room: int) -> Block:
+        has_more = (
+            len(standing.sources) < len(self.standing)
+            or len(self.standing) == memory.STANDING_NOTES
+        )
+        if not (has_more and self.user and self.query):
+            return Block()
+        generation = self.messages or scopes.generation(self.connection, self.namespace)
+        if generation is None:
+            return Block()
+        return memory.matching_memory(
+            self.connection,
+            self.namespace,
+            self.user,
+            self.query,
+            generation.embedder,
+            standing,
+            shown,
+            room,
+            self.tokenizer,
+        )
 
-def _recall_frame_tokens(task: Turn, tokenizer: Tokenizer) -> int:
-    # The closing tag is counted with the question, whose first characters may join its last token.
-    closed = task.rewritten(tokenizer, content=prefixed(task.message["content"], _RECALL_CLOSING))
-    return count_repeated(_RECALL_OPENING, tokenizer) + closed.tokens - task.tokens
+    def _recall(self, shown: set[int], room: int) -> Block:
+        request, reach = self.request, None
+        if self.messages:
+            window = self.dialogue.window
+            latest = window[-1].created_at if window else datetime.now(UTC)
+            user = self.user if request.other_conversations else None
+            reach = Reach(self.messages, self.conversation, user, shown, latest)
+        return recall(
+            self.connection,
+            self.query,
+            request.context or [],
+            self.documents,
+            request.where,
+            reach,
+            room,
+            self.tokenizer,
+        )
 
+    def _seam_tokens(self) -> int:
+        """What the blank line costs. The question's start may join a closing tag's last token."""
+        task = self.dialogue.task
+        joined = task.rewritten(self.tokenizer, content=prefixed(task.message["content"], ">\n\n"))
+        return joined.tokens - task.tokens - count_repeated(">\n", self.tokenizer)
 
-def _in_order(window: list[Exchange], dialogue: Dialogue, task: ChatMessage) -> list[ChatMessage]:
-    before: list[ChatMessage] = []
-    after: list[ChatMessage] = []
-    for exchange in window:
-        stored = exchange.lead.stored
-        side = after if stored and stored.key in dialogue.keys_after_task else before
-        side += [turn.message for turn in exchange.turns]
-    return [*before, task, *after]
-
-
-def _window_sources(window: list[Exchange], conversation: str | None) -> Iterator[Source]:
-    for turn in (turn for exchange in window for turn in exchange.turns):
-        if turn.stored:
-            yield Source(
-                *("tool" if turn.message["role"] == "tool" else "history", "message", turn.tokens),
-                shortened=turn.shortened,
-                conversation=conversation,
-                message_id=turn.stored.id,
-                created_at=turn.stored.created_at,
-            )
-
-
-def _compression(sources: list[Source], turns_left_out: int) -> dict[SlotName, tuple[str, ...]]:
-    applied: dict[SlotName, tuple[str, ...]] = {}
-    for slot in SLOTS:
-        shortened = sum(source.shortened for source in sources if source.slot == slot)
-        applied[slot] = (f"{shortened} shortened",) if shortened else ()
-    if turns_left_out:
-        applied["history"] += (f"{turns_left_out} turns left out",)
-    return applied
-
-
-def _lag(connection: Connection, namespace: str, dialogue: Dialogue) -> Lag:
-    conversation = dialogue.conversation
-    return Lag(
-        documents=jobs.count_unindexed_documents(connection, namespace, _LAG_COUNTED_UP_TO),
-        messages=messages.count_unindexed(connection, conversation.key) if conversation else 0,
-    )
+    def _in_order(self, prefix: Block, history: History, task: ChatMessage) -> list[ChatMessage]:
+        before: list[ChatMessage] = []
+        after: list[ChatMessage] = []
+        if self.request.system:
+            before.append({"role": "system", "content": self.request.system})
+        if prefix:
+            before.append({"role": "user", "content": prefix.text})
+        for exchange in history.window:
+            stored = exchange.lead.stored
+            side = after if stored and stored.key in self.dialogue.keys_after_task else before
+            side += [turn.message for turn in exchange.turns]
+        return [*before, task, *after]

@@ -1,95 +1,75 @@
-"""Packs the caller's own passages and the documents' into the recall slot."""
+"""The recall slot: the caller's own passages, then documents and older messages."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
 
+from precontext.assembly.blocks import Block
+from precontext.assembly.excerpts import Excerpt
+from precontext.assembly.older_turns import pack_messages
+from precontext.assembly.packing import pack
+from precontext.retrieval.documents import Where, read_hits, relevant_passages
 from precontext.retrieval.hybrid import Query
-from precontext.retrieval.trimming import best_window
+from precontext.retrieval.older_messages import Reach, recall_messages
 from precontext.schemas.requests import OwnPassage
-from precontext.schemas.results import Source
-from precontext.storage.passages import DocumentPassage
-from precontext.text import markup
+from precontext.storage.database import Connection
+from precontext.storage.scopes import SearchableScope
 from precontext.text.request_tokens import count_repeated
 from precontext.text.tokens import Tokenizer
 
-_SHORTEST_USEFUL_TOKENS = 40
+_OPENING, _CLOSING = "<recall>\n", "</recall>\n"
+_SHARE_FOR_MESSAGES = 0.4
+_TOKENS_OF_A_SMALL_PIECE = 50
+_MOST_PASSAGES = 20
+_TOKENS_OF_A_LARGE_PIECE = 300
 
 
-@dataclass(frozen=True, slots=True)
-class Candidate:
-    label: str
-    text: str
-    source: Source
-    """Its `tokens` are those of the whole body, without the tag's opening."""
-
-
-def own_candidates(passages: Sequence[OwnPassage], tokenizer: Tokenizer) -> Iterator[Candidate]:
-    for passage in passages:
-        if passage.text.strip():
-            label = passage.title or ""
-            source = Source(
-                *("recall", "context", tokenizer.count(markup.source_body(label, passage.text))),
-                document_id=passage.id,
-                title=passage.title,
-                metadata=passage.metadata or {},
-                start_char=0,
-                end_char=len(passage.text),
-            )
-            yield Candidate(label, passage.text, source)
-
-
-def document_candidate(passage: DocumentPassage, score: float, tokenizer: Tokenizer) -> Candidate:
-    label = markup.source_label(passage.title, passage.heading)
-    tokens = passage.tokens
-    if passage.counted_with != markup.counting_label(tokenizer):
-        tokens = tokenizer.count(markup.source_body(label, passage.text))
-    source = Source(
-        *("recall", "document", tokens),
-        score=score,
-        document_id=passage.document_id,
-        title=passage.title,
-        metadata=passage.metadata,
-        start_char=passage.start_char,
-        end_char=passage.end_char,
+def recall(
+    connection: Connection,
+    query: Query | None,
+    own: Sequence[OwnPassage],
+    documents: SearchableScope | None,
+    where: Where,
+    reach: Reach | None,
+    room: int,
+    tokenizer: Tokenizer,
+) -> Block:
+    """Without a query, nothing is looked up, but the caller's passages still go in."""
+    frame = count_repeated(_OPENING, tokenizer) + count_repeated(_CLOSING, tokenizer)
+    room -= frame
+    if room <= 0:
+        return Block()
+    weights = dict.fromkeys(query.terms, 1.0) if query and own else {}
+    block = pack(
+        [Excerpt.of_caller(each, weights, tokenizer) for each in own if each.text.strip()],
+        room,
+        tokenizer,
     )
-    return Candidate(label, passage.text, source)
+    if query and room - block.tokens >= _TOKENS_OF_A_SMALL_PIECE // 2:
+        room -= block.tokens
+        messages = recall_messages(connection, reach, query) if reach else []
+        reserved = min(
+            sum(passage.tokens + 8 for passage, _ in messages), int(room * _SHARE_FOR_MESSAGES)
+        )
+        found = Block()
+        if documents:
+            excerpts = _excerpts(connection, documents, query, where, room - reserved, tokenizer)
+            found = pack(excerpts, room - reserved, tokenizer, len(block.sources) + 1)
+        conversation = reach.conversation.id if reach and reach.conversation else None
+        block += found + pack_messages(messages, room - found.tokens, conversation, tokenizer)
+    return Block(_OPENING, frame) + block + Block(_CLOSING) if block else block
 
 
-def pack(
-    candidates: Iterator[Candidate], room: int, query: Query, tokenizer: Tokenizer
-) -> list[tuple[str, Source]]:
-    """Take candidates in order. The first that doesn't fit gives its best sentences."""
-    pieces: list[tuple[str, Source]] = []
-    for citation, candidate in enumerate(candidates, 1):
-        opening = markup.source_opening(citation)
-        room -= (opening_tokens := count_repeated(opening, tokenizer))
-        is_last = candidate.source.tokens > room
-        if is_last:
-            if room < _SHORTEST_USEFUL_TOKENS:
-                break
-            candidate = _shortened(candidate, room, query, tokenizer)
-            if not candidate.text:
-                break
-        room -= candidate.source.tokens
-        tokens = candidate.source.tokens + opening_tokens
-        body = markup.source_body(candidate.label, candidate.text)
-        pieces.append((opening + body, replace(candidate.source, citation=citation, tokens=tokens)))
-        if is_last:
-            break
-    return pieces
-
-
-def _shortened(candidate: Candidate, room: int, query: Query, tokenizer: Tokenizer) -> Candidate:
-    def count(text: str) -> int:
-        return tokenizer.count(markup.source_body(candidate.label, text))
-
-    start, end = best_window(candidate.text, query.terms, room, count)
-    text, offset = candidate.text[start:end], candidate.source.start_char or 0
-    source = replace(
-        candidate.source,
-        tokens=count(text),
-        shortened=True,
-        start_char=offset + start,
-        end_char=offset + end,
+def _excerpts(
+    connection: Connection,
+    documents: SearchableScope,
+    query: Query,
+    where: Where,
+    room: int,
+    tokenizer: Tokenizer,
+) -> list[Excerpt]:
+    relevant = relevant_passages(connection, documents, query, where)
+    # Past a point, more room is better spent on more of each passage than on more passages.
+    wanted = max(
+        min(room // _TOKENS_OF_A_SMALL_PIECE + 2, _MOST_PASSAGES), room // _TOKENS_OF_A_LARGE_PIECE
     )
-    return Candidate(candidate.label, text, source)
+    hits = read_hits(connection, documents, query, relevant.ranking[:wanted])
+    return [Excerpt.of_document(passage, score, relevant.idf, tokenizer) for passage, score in hits]

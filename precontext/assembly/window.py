@@ -4,16 +4,22 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from precontext.assembly.exchanges import Exchange, Turn
+from precontext.assembly.read_source import handle_of
 from precontext.schemas.messages import text_of
+from precontext.text.compaction import shorten
 from precontext.text.request_tokens import count_message
-from precontext.text.shortening import shorten
 from precontext.text.tokens import Tokenizer
+from precontext.text.turns import prefixed
 
 _SHORTEST_USEFUL_TOKENS = 24
 
 
 def fit_window(
-    exchanges: Sequence[Exchange], history_tokens: int, tool_tokens: int, tokenizer: Tokenizer
+    exchanges: Sequence[Exchange],
+    history_tokens: int,
+    tool_tokens: int,
+    tokenizer: Tokenizer,
+    with_handles: bool,
 ) -> list[Exchange]:
     """The newest exchanges that fit, in order. No one message takes more than half a full slot."""
     is_full = sum(exchange.lead.tokens for exchange in exchanges) > history_tokens
@@ -28,10 +34,12 @@ def fit_window(
         if lead.tokens <= history_tokens:
             history_tokens -= lead.tokens
             kept.append(replace(exchange, lead=lead))
-    return _fit_results(kept, tool_tokens, tokenizer)[::-1]
+    return _fit_results(kept, tool_tokens, tokenizer, with_handles)[::-1]
 
 
-def _fit_results(newest_first: list[Exchange], room: int, tokenizer: Tokenizer) -> list[Exchange]:
+def _fit_results(
+    newest_first: list[Exchange], room: int, tokenizer: Tokenizer, with_handles: bool
+) -> list[Exchange]:
     calling = [exchange for exchange in newest_first if exchange.results]
     older = [result.tokens for exchange in calling[1:] for result in exchange.results]
     kept = []
@@ -44,7 +52,10 @@ def _fit_results(newest_first: list[Exchange], room: int, tokenizer: Tokenizer) 
                 limit = _largest_cap(own, room - min(sum(older), room // 3))
             else:
                 limit = cap
-            results = [_within(result, limit, tokenizer) for result in exchange.results]
+            results = [
+                _result_within(result, limit, tokenizer, with_handles)
+                for result in exchange.results
+            ]
             cost = sum(result.tokens for result in results)
             if cost > room:
                 continue
@@ -67,6 +78,15 @@ def _largest_cap(sizes: list[int], room: int) -> int:
             return max(share, 2 * _SHORTEST_USEFUL_TOKENS)
         room -= size
     return max(sizes, default=0)
+
+
+def _result_within(result: Turn, max_tokens: int, tokenizer: Tokenizer, with_handle: bool) -> Turn:
+    if not (with_handle and result.stored and (result.shortened or result.tokens > max_tokens)):
+        return _within(result, max_tokens, tokenizer)
+    handle = handle_of(result.stored.id)
+    if result.tokens > max_tokens:
+        result = _within(result, max_tokens - tokenizer.count(handle) - 1, tokenizer)
+    return result.rewritten(tokenizer, content=prefixed(result.message["content"], handle))
 
 
 def _within(turn: Turn, max_tokens: int, tokenizer: Tokenizer) -> Turn:

@@ -12,8 +12,8 @@ from rich.progress import MofNCompleteColumn, Progress
 from precontext.cli.display import console, error_console, plain
 from precontext.client import Precontext
 from precontext.job import Job
-from precontext.schemas.documents import FORMAT_OF_SUFFIX
 from precontext.schemas.errors import InvalidInput
+from precontext.schemas.formats import FORMAT_OF_SUFFIX
 from precontext.schemas.values import clean_text
 
 _SKIPPED_FOLDERS = {"node_modules", "__pycache__", "__MACOSX"}

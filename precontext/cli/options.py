@@ -37,11 +37,7 @@ def parse_fields(given: list[str] | None) -> dict[str, Any]:
 def print_json(value: Any) -> None:
     def plain(item: Any) -> Any:
         if dataclasses.is_dataclass(item):
-            return {
-                field.name: getattr(item, field.name)
-                for field in dataclasses.fields(item)
-                if field.repr
-            }
+            return {field.name: getattr(item, field.name) for field in dataclasses.fields(item)}
         return item.isoformat()
 
     print(json.dumps(value, default=plain, ensure_ascii=False, indent=2))

@@ -77,3 +77,11 @@ def assemble(
     else:
         display.show_prompt(context)
         display.show_slots(context)
+
+
+@commands.command()
+def event_schema() -> None:
+    """Print the JSON Schema of the bus's events."""
+    from precontext.workers import events
+
+    options.print_json(events.event_schema())

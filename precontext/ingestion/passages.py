@@ -1,17 +1,18 @@
 """From documents and messages to the passages that are indexed."""
 
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 from precontext.inference.protocols import Embedder
 from precontext.ingestion.chunking import chunk_spans
-from precontext.ingestion.sections import Section, markdown_sections
-from precontext.schemas.documents import Format
+from precontext.ingestion.readers import Reading
 from precontext.schemas.messages import ChatMessage, text_of
-from precontext.schemas.passages import NewPassage
+from precontext.schemas.passages import NewPassage, Unit
 from precontext.text import markup
-from precontext.text.boundaries import Span, cut_before
+from precontext.text.boundaries import Span, code_spans, cut_before, units_of
 from precontext.text.terms import passage_terms
 from precontext.text.tokens import tokenizer_named
 
@@ -28,45 +29,48 @@ class Chunker:
     chunk_tokens: int
     overlap_tokens: int
 
-    def of_document(self, text: str, title: str | None, format: Format) -> list[NewPassage]:
-        sections = markdown_sections(text) if format == "markdown" else [Section(0, len(text))]
+    def of_document(self, reading: Reading, title: str | None) -> list[NewPassage]:
         passages = []
-        for section in sections:
+        for section in reading.sections:
             heading = " > ".join(section.headings) or None
             label = markup.source_label(title, heading)
-            for span, embedded in self._chunks(text, section, label, "\n"):
-                shown = markup.source_body(label, text[slice(*span)])
-                passages.append(_passage(text, span, heading, embedded, shown))
+            body = reading.text[section.start_char : section.end_char]
+            code = [(0, len(body))] if reading.is_code else code_spans(body)
+            for span, embedded in self._chunks(body, code, label, "\n"):
+                text, start = body[slice(*span)], section.start_char + span[0]
+                page = bisect_right(reading.page_starts, start) or None
+                shown = markup.source_body(label, text, page)
+                units = units_of(body, span, code)
+                passages.append(_passage(text, start, label, embedded, shown, units, heading, page))
         if title and not passages:
-            passages.append(_passage("", (0, 0), None, title, markup.source_body(title, "")))
+            passages.append(_passage("", 0, title, title, markup.source_body(title, ""), []))
         return passages
 
     def of_message(self, message: ChatMessage) -> list[NewPassage]:
-        if message["role"] in ("system", "developer"):
+        role, name = message["role"], message.get("name") or ""
+        if role in ("system", "developer"):
             return []
-        text = text_of(message)
-        end = (
-            cut_before(text, _SEARCHED_TOOL_RESULT_CHARS)
-            if message["role"] == "tool"
-            else len(text)
-        )
-        return [
-            _passage(text, span, None, embedded, text[slice(*span)])
-            for span, embedded in self._chunks(
-                text, Section(0, end), message.get("name") or "", ": "
-            )
-        ]
+        whole = text_of(message)
+        # What was recalled into a prompt is not what its sender said.
+        offset = markup.end_of_own_blocks(whole)
+        end = cut_before(whole, _SEARCHED_TOOL_RESULT_CHARS) if role == "tool" else len(whole)
+        body, speaker = whole[offset:end], markup.speaker_of(role, name)
+        passages = []
+        for span, embedded in self._chunks(body, [], name, ": "):
+            text = body[slice(*span)]
+            shown, units = markup.spoken_line(speaker, text), [(0, len(text), False)]
+            passages.append(_passage(text, offset + span[0], name, embedded, shown, units))
+        return passages
 
     def _chunks(
-        self, text: str, section: Section, label: str, separator: str
+        self, text: str, code: list[Span], label: str, separator: str
     ) -> Iterator[tuple[Span, str]]:
         """Each chunk's place in the text, and what is embedded for it."""
         prefix, prefix_tokens = self._prefix(label, separator)
         max_tokens = min(self.chunk_tokens, self.embedder.max_tokens - prefix_tokens)
-        body = text[section.start_char : section.end_char]
-        token_starts = self.embedder.token_starts(body)
-        for start, end in chunk_spans(body, token_starts, max_tokens, self.overlap_tokens):
-            yield (section.start_char + start, section.start_char + end), prefix + body[start:end]
+        token_starts = self.embedder.token_starts(text)
+        for span in chunk_spans(text, token_starts, max_tokens, self.overlap_tokens, code):
+            yield span, prefix + text[slice(*span)]
 
     def _prefix(self, label: str, separator: str) -> tuple[str, int]:
         if not label:
@@ -78,15 +82,28 @@ class Chunker:
         return label + separator, min(len(starts), longest) + 1
 
 
-def _passage(text: str, span: Span, heading: str | None, embedded: str, shown: str) -> NewPassage:
+def _passage(
+    text: str,
+    start_char: int,
+    label: str,
+    embedded: str,
+    shown: str,
+    units: list[Unit],
+    heading: str | None = None,
+    page: int | None = None,
+) -> NewPassage:
     tokenizer = tokenizer_named()
+    terms = [passage_terms(label), *(passage_terms(text[start:end]) for start, end, _ in units)]
     return NewPassage(
-        text=text[slice(*span)],
-        start_char=span[0],
-        end_char=span[1],
+        text=text,
+        start_char=start_char,
+        end_char=start_char + len(text),
+        page=page,
         heading=heading,
         embedded_text=embedded,
-        terms=Counter(passage_terms(embedded)),
+        units=units,
+        terms=Counter(chain.from_iterable(terms)),
+        term_lines="\n".join(" ".join(dict.fromkeys(line)) for line in terms),
         tokens=tokenizer.count(shown),
         counted_with=markup.counting_label(tokenizer),
     )

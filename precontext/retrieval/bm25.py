@@ -14,23 +14,21 @@ B = 0.75
 
 def score(
     lists: Sequence[bytes], dead: NDArray[np.integer], passage_count: int, term_count: int
-) -> NDArray[np.float64]:
-    """Scores by passage number, up to the highest number that matches. A miss scores 0."""
-    if not lists or not term_count:
-        return np.zeros(0)
+) -> tuple[NDArray[np.float64], list[float]]:
+    """Scores by passage number, up to the highest that matches, and each list's idf."""
     entries = np.frombuffer(b"".join(lists), ENTRY)
     numbers = entries["number"].astype(np.intp)
-    lengths = np.array([len(each) // ENTRY.itemsize for each in lists])
+    lengths = np.array([len(each) // ENTRY.itemsize for each in lists], np.intp)
     frequencies = entries["frequency"].astype(np.float64)
     matches = lengths
     if len(dead):
         is_alive = ~np.isin(numbers, dead)
         frequencies *= is_alive
-        matches = np.add.reduceat(is_alive.astype(np.intp), lengths.cumsum() - lengths)
+        matches = np.bincount(np.arange(len(lists)).repeat(lengths)[is_alive], minlength=len(lists))
     idf = np.log1p((passage_count - matches + 0.5) / (matches + 0.5))
-    damping = K1 * (1 - B) + (K1 * B * passage_count / term_count) * entries["length"]
+    damping = K1 * (1 - B) + (K1 * B * passage_count / max(term_count, 1)) * entries["length"]
     weights = (idf * (K1 + 1)).repeat(lengths) * frequencies / (frequencies + damping)
-    return np.bincount(numbers, weights).astype(np.float64, copy=False)
+    return np.bincount(numbers, weights).astype(np.float64, copy=False), idf.tolist()
 
 
 def best(

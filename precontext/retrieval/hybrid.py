@@ -1,14 +1,17 @@
-"""Ranks one scope's passages for a query."""
+"""The two legs of a search in one scope."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from precontext.inference.loading import load_embedder
 from precontext.inference.protocols import Vectors
-from precontext.retrieval import bm25
+from precontext.retrieval import bm25, relevance
+from precontext.retrieval.cache import cache_of
 from precontext.retrieval.fusion import CANDIDATES, fuse
 from precontext.schemas.passages import Ranking
 from precontext.schemas.requests import SearchMode
@@ -17,6 +20,9 @@ from precontext.storage import postings, vectors
 from precontext.storage.database import Connection
 from precontext.storage.scopes import SearchableScope
 from precontext.text.terms import query_terms
+
+T = TypeVar("T")
+Numbers = NDArray[np.int64]
 
 # A question that comes with pages of pasted text stands at their start or at their end.
 _LONGEST_QUERY_CHARS = 2_000
@@ -28,6 +34,8 @@ class Query:
 
     text: str
     settings: Settings
+    refresh: bool = False
+    """Whether to pass the cache by."""
     _vectors: dict[str, Vectors] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -41,50 +49,72 @@ class Query:
 
     def vector(self, embedder: str) -> Vectors:
         if embedder not in self._vectors:
-            self._vectors[embedder] = load_embedder(embedder, self.settings).embed_query(self.text)
+            self._vectors[embedder] = cache_of(self.settings).get(
+                (embedder, self.text),
+                lambda: load_embedder(embedder, self.settings).embed_query(self.text),
+                refresh=self.refresh,
+            )
         return self._vectors[embedder]
+
+    def cached(self, target: SearchableScope, what: tuple[Any, ...], compute: Callable[[], T]) -> T:
+        """A result that holds for as long as the scope doesn't change."""
+        scope, settings = target.scope, self.settings
+        # The sum tells apart scopes that only look alike, as after a database is restored.
+        state = (scope.id, scope.version, hash(scope.packed_vector_sum))
+        key = (state, settings.fusion_k, settings.vector_weight, what)
+        return cache_of(settings).get(key, compute, refresh=self.refresh)
+
+    def baseline(self, embedder: str) -> float:
+        """Its cosine to text that has nothing to do with it."""
+        return relevance.baseline(embedder, self.settings, self.vector(embedder))
+
+
+@dataclass(frozen=True, slots=True)
+class KeywordLeg:
+    ranking: Ranking
+    idf: dict[str, float]
+    """Of each of the query's terms, also those that no passage has."""
+
+    @property
+    def coverage(self) -> Ranking:
+        whole = sum(self.idf.values())
+        return [(number, score / whole) for number, score in self.ranking]
+
+
+def keyword_leg(
+    connection: Connection, target: SearchableScope, query: Query, limit: int, among: Numbers | None
+) -> KeywordLeg:
+    scope = target.scope
+    lists = postings.read(connection, scope.id, query.terms)
+    dead = np.frombuffer(target.dead_numbers, ">i4")
+    scores, idf = bm25.score(
+        [lists.get(term, b"") for term in query.terms], dead, scope.passage_count, scope.term_count
+    )
+    return KeywordLeg(bm25.best(scores, limit, among), dict(zip(query.terms, idf, strict=True)))
+
+
+def vector_leg(
+    connection: Connection, target: SearchableScope, query: Query, limit: int, among: Numbers | None
+) -> Ranking:
+    return vectors.nearest(connection, target.scope, query.vector(target.embedder), limit, among)
 
 
 def rank(
     connection: Connection,
     target: SearchableScope,
     query: Query,
-    limit: int = CANDIDATES,
-    mode: SearchMode = "hybrid",
-    among: NDArray[np.int64] | None = None,
+    limit: int,
+    mode: SearchMode,
+    among: Numbers | None,
 ) -> Ranking:
     """The best passages of the scope, or `among` some of its numbers."""
-    if among is not None and not len(among):
-        return []
     if mode == "keyword":
-        return _by_keyword(connection, target, query, limit, among)
+        return keyword_leg(connection, target, query, limit, among).ranking
     if mode == "vector":
-        return _by_vector(connection, target, query, limit, among)
+        return vector_leg(connection, target, query, limit, among)
     candidates = max(limit, CANDIDATES)
-    by_keyword = _by_keyword(connection, target, query, candidates, among)
-    by_vector = _by_vector(connection, target, query, candidates, among)
-    settings = query.settings
-    return fuse(by_vector, by_keyword, settings.fusion_k, settings.vector_weight)[:limit]
-
-
-def _by_keyword(
-    connection: Connection,
-    target: SearchableScope,
-    query: Query,
-    limit: int,
-    among: NDArray[np.int64] | None,
-) -> Ranking:
-    scope = target.scope
-    lists = postings.read(connection, scope.id, query.terms)
-    dead = np.frombuffer(target.dead_numbers, ">i4")
-    return bm25.best(bm25.score(lists, dead, scope.passage_count, scope.term_count), limit, among)
-
-
-def _by_vector(
-    connection: Connection,
-    target: SearchableScope,
-    query: Query,
-    limit: int,
-    among: NDArray[np.int64] | None,
-) -> Ranking:
-    return vectors.nearest(connection, target.scope, query.vector(target.embedder), limit, among)
+    by_keyword = keyword_leg(connection, target, query, candidates, among).ranking
+    by_vector = vector_leg(connection, target, query, candidates, among)
+    return fuse(by_vector, by_keyword, query.settings.fusion_k, query.settings.vector_weight)[
+        :limit
+    ]

@@ -1,39 +1,37 @@
 """`search`: ranked passages of a namespace's documents, or of one owner's messages."""
 
+from precontext.retrieval.documents import search_documents
 from precontext.retrieval.hybrid import Query, rank
 from precontext.schemas.requests import SearchRequest
 from precontext.schemas.results import Hit
 from precontext.settings import Settings
-from precontext.storage import conversations, passages, scopes
+from precontext.storage import conversations, message_passages, scopes
 from precontext.storage.database import Connection
 
 
 def search(
     connection: Connection, namespace: str, request: SearchRequest, settings: Settings
 ) -> list[Hit]:
-    query = Query(request.query, settings)
+    query = Query(request.query, settings, request.refresh)
     if request.conversation or request.user:
         return _in_messages(connection, namespace, request, query)
-    return _in_documents(connection, namespace, request, query)
-
-
-def _in_documents(
-    connection: Connection, namespace: str, request: SearchRequest, query: Query
-) -> list[Hit]:
     target = scopes.searchable(connection, namespace, [scopes.DOCUMENTS]).get(scopes.DOCUMENTS)
     if target is None:
         return []
-    among = passages.numbers_where(connection, target.scope, request.where)
-    ranking = rank(connection, target, query, request.limit, request.mode, among)
+    hits = search_documents(connection, target, query, request.where, request.limit, request.mode)
     return [
         Hit(
-            *(passage.text, score, passage.start_char, passage.end_char),
+            passage.text,
+            score,
+            passage.start_char,
+            passage.end_char,
             document_id=passage.document_id,
             title=passage.title,
             heading=passage.heading,
+            page=passage.page,
             metadata=passage.metadata,
         )
-        for passage, score in passages.of_documents(connection, target.scope.id, ranking)
+        for passage, score in hits
     ]
 
 
@@ -53,13 +51,17 @@ def _in_messages(
         return []
     among = None
     if conversation and conversation.user:
-        among = passages.numbers_in_conversation(connection, target.scope, conversation.key)
-    ranking = rank(connection, target, query, request.limit, request.mode, among)
+        among = message_passages.numbers_in_conversation(connection, target.scope, conversation.key)
+    scores = dict(rank(connection, target, query, request.limit, request.mode, among))
+    found = message_passages.read(connection, target.scope.id, list(scores))
     return [
         Hit(
-            *(passage.text, score, passage.start_char, passage.end_char),
+            passage.text,
+            scores[passage.number],
+            passage.start_char,
+            passage.end_char,
             conversation=passage.conversation,
             message_id=passage.message_id,
         )
-        for passage, score in passages.of_messages(connection, target.scope.id, ranking)
+        for passage in map(found.__getitem__, scores)
     ]

@@ -1,33 +1,30 @@
-"""Picks the part of a passage that best answers a query."""
+"""Picks the parts of a passage that best answer a query."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 
-from precontext.text.boundaries import Span, opening, sentence_spans
-from precontext.text.terms import passage_terms
+from precontext.schemas.passages import Unit
+from precontext.text.boundaries import Span
 
 
-def best_window(
-    text: str, query_terms: Sequence[str], max_tokens: int, count: Callable[[str], int]
-) -> Span:
-    """The sentence with the most query terms, grown by its neighbours while `count` fits."""
-    spans = sentence_spans(text)
-    if not spans:
-        return 0, 0
-    wanted = set(query_terms)
-    scores = [len(wanted.intersection(passage_terms(text[start:end]))) for start, end in spans]
+def unit_scores(term_lines: str, idf: Mapping[str, float]) -> list[float]:
+    """For each unit of a passage, the weight of the query's terms that it has."""
+    label, *lines = term_lines.split("\n")
+    # The label is shown in any case, so its terms say less about which sentence to show with it.
+    in_label = set(label.split(" "))
+    weights = {term: weight * (0.3 if term in in_label else 1) for term, weight in idf.items()}
+    wanted = weights.keys()
+    return [sum(sorted(map(weights.__getitem__, wanted & line.split(" ")))) for line in lines]
+
+
+def best_window(units: Sequence[Unit], scores: Sequence[float], max_chars: float) -> Span:
+    """The best unit whole, grown by its better neighbour for as long as that fits."""
     first = last = scores.index(max(scores))
-
-    def fits(first: int, last: int) -> bool:
-        inside = first >= 0 and last < len(spans)
-        return inside and count(text[spans[first][0] : spans[last][1]]) <= max_tokens
-
-    if not fits(first, last):
-        start, end = spans[first]
-        return start, start + len(opening(text[start:end], max_tokens, count))
     while True:
-        if fits(first, last + 1):
+        can_go_on = last + 1 < len(units) and units[last + 1][1] - units[first][0] <= max_chars
+        can_go_back = first > 0 and units[last][1] - units[first - 1][0] <= max_chars
+        if can_go_on and not (can_go_back and scores[first - 1] > scores[last + 1]):
             last += 1
-        elif fits(first - 1, last):
+        elif can_go_back:
             first -= 1
         else:
-            return spans[first][0], spans[last][1]
+            return units[first][0], units[last][1]

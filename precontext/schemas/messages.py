@@ -78,7 +78,7 @@ class NewMessage(_Open):
     @field_validator("created_at")
     @classmethod
     def _zoned(cls, time: datetime | None) -> datetime | None:
-        if time and not 1 < time.year < 9999:
+        if time and not 1000 < time.year < 9999:
             raise ValueError(f"the year {time.year} is out of range")
         return time.replace(tzinfo=UTC) if time and time.tzinfo is None else time
 
@@ -115,6 +115,14 @@ class MessageBatch(BaseModel):
     conversation: Id
     messages: list[NewMessage]
     user: Id | None = None
+
+    def dated(self, time: datetime) -> Self:
+        """With this time for the messages that have none."""
+        messages = [
+            each.model_copy(update={"created_at": each.created_at or time})
+            for each in self.messages
+        ]
+        return self.model_copy(update={"messages": messages})
 
 
 def text_of(message: ChatMessage) -> str:

@@ -8,6 +8,9 @@ from functools import cached_property
 Ranking = list[tuple[int, float]]
 """Passage numbers with their scores, best first."""
 
+Unit = tuple[int, int, bool]
+"""A sentence or a block of code within a passage: start, end, and whether it is code."""
+
 
 @dataclass(frozen=True)
 class NewPassage:
@@ -16,10 +19,14 @@ class NewPassage:
     text: str
     start_char: int
     end_char: int
+    page: int | None
     heading: str | None
     embedded_text: str
     """The text with what places it: a title and headings, or the speaker."""
+    units: list[Unit]
     terms: Counter[str]
+    term_lines: str
+    """The distinct terms of its label, then of each unit, a line each."""
     tokens: int
     """As it stands in a prompt."""
     counted_with: str

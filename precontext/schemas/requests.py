@@ -5,6 +5,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from precontext.schemas.documents import MAX_TITLE_CHARS
+from precontext.schemas.filters import parse_where
+from precontext.schemas.messages import NewMessage
 from precontext.schemas.values import Id, JsonObject, Text, at_most
 
 MAX_HITS = 1_000
@@ -18,6 +20,13 @@ class _Request(BaseModel):
     conversation: Id | None = None
     user: Id | None = None
     where: JsonObject | None = None
+    refresh: bool = False
+
+    @field_validator("where")
+    @classmethod
+    def _is_a_filter(cls, where: dict[str, Any] | None) -> dict[str, Any] | None:
+        parse_where(where or {})
+        return where
 
 
 class SearchRequest(_Request):
@@ -31,6 +40,18 @@ class SearchRequest(_Request):
             raise ValueError("the query is empty")
         if self.where and (self.conversation or self.user):
             raise ValueError("`where` filters documents; conversation and user search messages")
+        return self
+
+
+class SummaryRequest(BaseModel):
+    document: Id | None
+    conversation: Id | None
+    max_tokens: int = Field(ge=1)
+
+    @model_validator(mode="after")
+    def _names_one(self) -> Self:
+        if (self.document is None) == (self.conversation is None):
+            raise ValueError("give either a document or a conversation")
         return self
 
 
@@ -60,6 +81,9 @@ class AssembleRequest(_Request):
     tools: list[JsonObject] | None
     context: list[OwnPassage] | None
     model: Text
+    recent: list[NewMessage] | None = None
+    other_conversations: bool = True
+    read_source: bool = False
 
     @field_validator("tools")
     @classmethod
@@ -75,7 +99,7 @@ class AssembleRequest(_Request):
 
     @model_validator(mode="after")
     def _has_a_task(self) -> Self:
-        if self.query is None and self.conversation is None:
+        if self.query is None and self.conversation is None and not self.recent:
             raise ValueError("give a query, or a conversation to go on with")
         if self.query is not None and not self.query.strip():
             raise ValueError("the query is empty; leave it out to go on with a conversation")

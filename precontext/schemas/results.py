@@ -1,11 +1,15 @@
 """What reads return."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from precontext.schemas.budget import SlotName
+from precontext.schemas.errors import InvalidInput
 from precontext.schemas.messages import ChatMessage
+from precontext.schemas.notes import NoteKind
+from precontext.schemas.tools import ToolResult
 
 JobStatus = Literal["queued", "running", "done", "failed"]
 
@@ -21,6 +25,7 @@ class Hit:
     document_id: str | None = None
     title: str | None = None
     heading: str | None = None
+    page: int | None = None
     metadata: dict[str, Any] = field(default_factory=dict)
     conversation: str | None = None
     message_id: str | None = None
@@ -46,6 +51,18 @@ class Document(DocumentInfo):
 
 
 @dataclass(frozen=True, slots=True)
+class Memory:
+    """A lasting fact about a user. One from `remember` has no source message."""
+
+    id: str
+    text: str
+    kind: NoteKind
+    created_at: datetime
+    conversation: str | None
+    message_id: str | None
+
+
+@dataclass(frozen=True, slots=True)
 class Slot:
     allowed: int
     used: int
@@ -58,7 +75,7 @@ class Source:
     """Where one piece of a prompt came from."""
 
     slot: SlotName
-    kind: Literal["document", "context", "message"]
+    kind: Literal["document", "context", "message", "summary", "pin", "memory"]
     tokens: int
     citation: int | None = None
     """The id of its <source> tag."""
@@ -66,11 +83,13 @@ class Source:
     shortened: bool = False
     document_id: str | None = None
     title: str | None = None
+    page: int | None = None
     metadata: dict[str, Any] = field(default_factory=dict)
     start_char: int | None = None
     end_char: int | None = None
     conversation: str | None = None
     message_id: str | None = None
+    memory_id: str | None = None
     created_at: datetime | None = None
 
 
@@ -82,12 +101,14 @@ class Lag:
     """In the namespace."""
     messages: int = 0
     """In this conversation; they are in the recent turns, but can't be recalled yet."""
+    summary: int = 0
+    """Messages that the conversation's summary should cover, and doesn't yet."""
 
     def __bool__(self) -> bool:
-        return bool(self.documents or self.messages)
+        return bool(self.documents or self.messages or self.summary)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Context:
     """A prompt. `messages` and `tools` go to an OpenAI-compatible API as they are."""
 
@@ -99,3 +120,18 @@ class Context:
     slots: dict[SlotName, Slot]
     sources: list[Source]
     lag: Lag
+
+    def call_tool(self, tool_call: Any) -> ToolResult:
+        """Run one of a reply's `tool_calls`, within this request's own scope."""
+        return self._answer(tool_call)
+
+    def _answer(self, tool_call: Any) -> ToolResult:
+        raise InvalidInput("Only the context that `assemble` returned can run tool calls.")
+
+    def with_tools_run_by(self, answer: Callable[[Any], ToolResult]) -> Self:
+        # Not a field, so that `asdict` and comparisons see only the prompt.
+        vars(self)["_answer"] = answer
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_answer"}

@@ -2,12 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
 from precontext.schemas.errors import InvalidInput
 from precontext.storage import scopes
 from precontext.storage.database import Connection, rows
 
-_COLUMNS = "key, id, user_id"
+_COLUMNS = "key, id, user_id, revision, folded_count, leaf_count, folded_at, folded_key"
+
+Position = tuple[datetime, int]
+"""A message's place in its conversation: its time, then its key."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,6 +19,16 @@ class Conversation:
     key: int
     id: str
     user: str | None
+    revision: int
+    folded_count: int
+    leaf_count: int
+    folded_at: datetime
+    folded_key: int
+
+    @property
+    def checkpoint(self) -> Position:
+        """Messages up to here have left the window."""
+        return self.folded_at, self.folded_key
 
     @property
     def owner(self) -> str:

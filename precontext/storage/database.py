@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -86,6 +86,8 @@ class Database:
             except (errors.DeadlockDetected, errors.SerializationFailure, errors.UndefinedTable):
                 if not tries_left:
                     raise
+            except errors.ProgramLimitExceeded as error:
+                raise InvalidInput(f"Too large to store: {error.diag.message_primary}.") from None
             except (psycopg.OperationalError, errors.IdleInTransactionSessionTimeout) as error:
                 self.close()  # After a server's restart, all idle connections are dead.
                 if not tries_left:
@@ -149,6 +151,11 @@ def column(connection: Connection, query: str, parameters: Any = None) -> list[A
 
 def rows(connection: Connection, query: str, parameters: Any = None) -> list[tuple[Any, ...]]:
     return connection.execute(query, parameters, binary=True).fetchall()
+
+
+def int_array(numbers: Iterable[int]) -> str:
+    """An array's literal, which is several times quicker to send than a list."""
+    return f"{{{','.join(map(str, numbers))}}}"
 
 
 def _check_schema(connection: Connection) -> None:

@@ -1,14 +1,30 @@
 """Documents and their versions."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from precontext.schemas.documents import Format, NewDocument
+from precontext.schemas.documents import NewDocument
+from precontext.schemas.formats import Format
 from precontext.schemas.results import Document, DocumentInfo
 from precontext.storage import index, jobs
 from precontext.storage.database import Connection, column, rows
+from precontext.storage.filters import version_matches
 from precontext.storage.jobs import BATCH_SIZE, Author, Kind, NewJob, Priority
+
+_STORED_FIELDS = (
+    "id",
+    "fingerprint",
+    "format",
+    "encoding",
+    "title",
+    "filename",
+    "metadata_json",
+    "dates_json",
+    "text",
+    "data",
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +35,8 @@ class PendingVersion:
     format: Format
     encoding: str | None
     title: str | None
+    filename: str | None
+    outline: Any
     text: str | None
     data: bytes | None
 
@@ -69,11 +87,11 @@ def pending_versions(connection: Connection, version_ids: Sequence[int]) -> list
         connection,
         """
         SELECT version.id, document.id, document.live_version, version.format, version.encoding,
-               version.title, version.text, blob.data
+               version.title, version.filename, version.outline, version.text, blob.data
         FROM precontext.document_versions version
         JOIN precontext.documents document
             ON document.namespace = version.namespace AND document.id = version.document_id
-        LEFT JOIN precontext.blobs blob ON blob.version_id = version.id
+        LEFT JOIN precontext.blobs blob ON blob.version_id = version.id AND version.outline IS NULL
         WHERE version.id = ANY(%s::bigint[]) ORDER BY version.id
         """,
         (list(version_ids),),
@@ -95,11 +113,17 @@ def lock_still_pending(
     return [version for version in versions if version.id in latest]
 
 
-def store_reading(connection: Connection, version_id: int, title: str | None, text: str) -> None:
-    """Keep what a worker has read from the version's file."""
+def store_reading(
+    connection: Connection, version_id: int, title: str | None, text: str, outline: Any
+) -> None:
+    """Keep what a worker has read from the version's source."""
     connection.execute(
-        "UPDATE precontext.document_versions SET title = %s, text = %s WHERE id = %s::bigint",
-        (title, text, version_id),
+        """
+        UPDATE precontext.document_versions
+        SET title = %s, outline = %s::json, text = %s
+        WHERE id = %s::bigint
+        """,
+        (title, json.dumps(outline, ensure_ascii=False), text, version_id),
     )
 
 
@@ -122,6 +146,28 @@ def get(connection: Connection, namespace: str, document_id: str) -> Document | 
         connection, ", version.text", "AND document.id = %s", [namespace, document_id]
     )
     return Document(*found[0]) if found else None
+
+
+def read_span(
+    connection: Connection,
+    namespace: str,
+    document_id: str,
+    where: Mapping[str, Any] | None,
+    start_char: int,
+    chars: int,
+) -> tuple[str | None, str, int] | None:
+    """The title, a part of the text, and the whole text's length, if the filter admits them."""
+    condition, parameters = version_matches(where)
+    found = rows(
+        connection,
+        f"""
+        SELECT title, substr(text, %s::integer + 1, %s::integer), length(text)
+        FROM precontext.document_versions version WHERE {condition} AND id =
+            (SELECT live_version FROM precontext.documents WHERE namespace = %s AND id = %s)
+        """,
+        [start_char, chars, *parameters, namespace, document_id],
+    )
+    return found[0] if found else None
 
 
 def list_all(connection: Connection, namespace: str) -> list[DocumentInfo]:
@@ -159,19 +205,24 @@ def _add_versions(connection: Connection, author: Author, new: list[NewDocument]
         author,
         [NewJob(Kind.INDEX_DOCUMENT, document.id, priority, document.size) for document in new],
     )
-    fields = ("id", "fingerprint", "format", "encoding", "title", "metadata_json", "text", "data")
     connection.execute(
         """
         WITH new AS (
             SELECT * FROM unnest(
                 %(versions)b::bigint[], %(id)b::text[], %(fingerprint)b::bytea[],
-                %(format)b::text[], %(encoding)b::text[], %(title)b::text[],
-                %(metadata_json)b::text[], %(text)b::text[], %(data)b::bytea[]
-            ) AS new (version_id, id, fingerprint, format, encoding, title, metadata, text, data)
+                %(format)b::text[], %(encoding)b::text[], %(title)b::text[], %(filename)b::text[],
+                %(metadata_json)b::text[], %(dates_json)b::text[], %(text)b::text[],
+                %(data)b::bytea[]
+            ) AS new (
+                version_id, id, fingerprint, format, encoding, title, filename, metadata, dates,
+                text, data
+            )
         ), versions AS (
             INSERT INTO precontext.document_versions
-                (id, namespace, document_id, format, encoding, title, metadata, text)
-            SELECT version_id, %(namespace)s, id, format, encoding, title, metadata::jsonb, text
+                (id, namespace, document_id, format, encoding, title, filename, metadata, dates,
+                 text)
+            SELECT version_id, %(namespace)s, id, format, encoding, title, filename,
+                   metadata::jsonb, dates::jsonb, text
             FROM new
         ), blobs AS (
             INSERT INTO precontext.blobs (version_id, namespace, data)
@@ -183,7 +234,7 @@ def _add_versions(connection: Connection, author: Author, new: list[NewDocument]
         SET fingerprint = excluded.fingerprint, latest_version = excluded.latest_version
         """,
         {"namespace": author.namespace, "versions": version_ids}
-        | {field: [getattr(document, field) for document in new] for field in fields},
+        | {field: [getattr(document, field) for document in new] for field in _STORED_FIELDS},
     )
     return version_ids
 

@@ -1,8 +1,11 @@
 """Changes to the search index. Passages, vectors, postings and statistics move together."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import starmap
 from typing import Literal
+
+import numpy as np
 
 from precontext.inference.protocols import Vectors
 from precontext.schemas.errors import InvalidInput
@@ -10,10 +13,11 @@ from precontext.schemas.passages import NewPassage
 from precontext.storage import jobs, postings, scopes, vectors
 from precontext.storage.database import Connection, column, rows
 from precontext.storage.jobs import Author, Kind, NewJob, Priority
+from precontext.storage.passages import UNIT
 
 SourceColumn = Literal["version_id", "message_key"]
 
-_PASSAGE_TYPES = "int8 int4 text int8 int4 int4 int4 int4 text bytea text text text"
+_PASSAGE_TYPES = "int8 int4 text int8 int4 int4 int4 int4 text bytea int4 text text bytea text"
 
 
 def add(
@@ -40,7 +44,7 @@ def add(
     statement = f"""
         COPY precontext.passages (
             scope_id, number, namespace, {source_column}, start_char, end_char, term_count,
-            tokens, counted_with, digest, heading, text, terms
+            tokens, counted_with, digest, page, heading, text, units, terms
         ) FROM STDIN (FORMAT binary)
     """
     with connection.cursor().copy(statement) as copy:
@@ -51,13 +55,15 @@ def add(
                     *(scope.id, number, scope.namespace, source),
                     *(passage.start_char, passage.end_char, passage.terms.total()),
                     *(passage.tokens, passage.counted_with, passage.digest),
-                    *(passage.heading, passage.text, " ".join(passage.terms)),
+                    *(passage.page, passage.heading, passage.text),
+                    *(b"".join(starmap(UNIT.pack, passage.units)), passage.term_lines),
                 )
             )
     vectors.add(connection, scope, embeddings)
     terms = [passage.terms for _, passage in new]
     postings.add_segment(connection, scope, terms)
-    scopes.record_change(connection, scope.id, len(new), sum(each.total() for each in terms))
+    vector_sum = np.array(embeddings, np.float16).astype(np.float32).sum(axis=0)  # As stored.
+    scopes.record_change(connection, scope, len(new), sum(map(Counter.total, terms)), vector_sum)
     if vectors.needs_graph(scope, len(new)) or postings.needs_merging(connection, scope.id):
         tidy_later(connection, author, scope.id)
 
@@ -88,8 +94,10 @@ def remove(
     job_ids = []
     for scope_id, lengths in sorted(by_scope.items()):
         if scope := scopes.find(connection, scope_id, lock=True):
-            vectors.remove(connection, scope, list(lengths))
-            scopes.record_change(connection, scope_id, -len(lengths), -sum(lengths.values()))
+            vector_sum = vectors.remove(connection, scope, list(lengths))
+            scopes.record_change(
+                connection, scope, -len(lengths), -sum(lengths.values()), -vector_sum
+            )
             job_ids.append(tidy_later(connection, author, scope_id))
     return job_ids
 

@@ -22,6 +22,8 @@ class Kind(StrEnum):
     INDEX_DOCUMENT = "index_document"
     EMBED_PART = "embed_part"
     INDEX_MESSAGES = "index_messages"
+    ROLL_UP = "roll_up"
+    INDEX_MEMORY = "index_memory"
     TIDY_INDEX = "tidy_index"
 
 

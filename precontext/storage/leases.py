@@ -219,8 +219,15 @@ def _next_job(connection: Connection, last_served: Mapping[bool, str]) -> tuple[
 def _claim(row: tuple[Any, ...]) -> Claim:
     job_id, attempt, failures, kind, subject, arguments, priority, parent_id, *author = row
     return Claim(
-        *(job_id, attempt, failures, Kind(kind), subject, arguments),
-        *(Priority(priority), parent_id, Author(*author)),
+        job_id,
+        attempt,
+        failures,
+        Kind(kind),
+        subject,
+        arguments,
+        Priority(priority),
+        parent_id,
+        Author(*author),
     )
 
 

@@ -1,18 +1,27 @@
 """Reading messages, and recording that they are indexed."""
 
-from collections.abc import Mapping, Sequence
+import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
 from typing import Any
 
 from precontext.schemas.messages import ChatMessage
+from precontext.schemas.notes import Line, NoteKind
+from precontext.storage.conversations import Position
 from precontext.storage.database import Connection, column, rows, scalar
 
-COLUMNS = """
-    message.key, message.conversation_key, message.id, message.revision, message.pinned,
-    message.tokens, message.counted_with, message.body, message.created_at,
-    message.utc_offset_seconds
+ID_DIGEST = "sha256(convert_to({}, 'UTF8'))"
+"""How a tombstone names its message, since an id may itself say something."""
+
+StoredNote = tuple[str, NoteKind, float, int]
+"""Text, kind, worth and tokens."""
+
+_COLUMNS = """
+    key, conversation_key, id, revision, speaker, pinned, tokens, counted_with, notes,
+    coalesce(compacted, body), compacted IS NOT NULL, created_at, utc_offset_seconds
 """
+_AFTER = "conversation_key = %s::bigint AND (created_at, key) > (%s, %s::bigint)"
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,50 +30,170 @@ class StoredMessage:
     conversation_key: int
     id: str
     revision: int
+    speaker: str
     pinned: bool
     tokens: int | None
-    """As a turn of a prompt; None until a worker has counted it."""
+    """As a turn of a prompt; None until a worker has indexed it."""
     counted_with: str | None
+    notes: list[StoredNote] | None
     body: ChatMessage
+    is_compacted: bool
+    """The body is a large tool result's short form."""
     created_at: datetime
     """In the time zone that it was given in."""
 
+    @property
+    def role(self) -> str:
+        return str(self.body["role"])
 
-def from_row(row: Sequence[Any]) -> StoredMessage:
-    *fields, created_at, utc_offset_seconds = row
-    fields.append(created_at.astimezone(timezone(timedelta(seconds=utc_offset_seconds))))
-    return StoredMessage(*fields)
+    @property
+    def position(self) -> Position:
+        return self.created_at, self.key
+
+    def lines(self, age: int = 0) -> list[Line]:
+        """Its notes, as lines of a summary."""
+        origin = (self.speaker, self.id, self.created_at.isoformat())
+        return [
+            Line(
+                text,
+                kind,
+                worth,
+                worth,
+                age,
+                tokens,
+                *origin,
+                self.created_at.timestamp(),
+                self.key,
+                place,
+            )
+            for place, (text, kind, worth, tokens) in enumerate(self.notes or [])
+        ]
 
 
-def all_of(connection: Connection, conversation_key: int) -> list[StoredMessage]:
-    return _select(
-        connection, "conversation_key = %s::bigint ORDER BY created_at, key", (conversation_key,)
-    )
+@dataclass(frozen=True, slots=True)
+class Indexed:
+    message: StoredMessage
+    tokens: int
+    notes: list[StoredNote]
+    compacted: ChatMessage | None
 
 
-def latest(connection: Connection, conversation_key: int, limit: int) -> list[StoredMessage]:
-    """In order."""
-    return _select(
+def zoned(row: Sequence[Any]) -> list[Any]:
+    """Join a row's last two fields, a time and its UTC offset in seconds, into one."""
+    *fields, time, offset = row
+    return [*fields, time.astimezone(timezone(timedelta(seconds=offset or 0)))]
+
+
+def original(
+    connection: Connection, namespace: str, conversation: str, message_id: str
+) -> ChatMessage | None:
+    body: ChatMessage | None = scalar(
         connection,
-        "conversation_key = %s::bigint ORDER BY created_at DESC, key DESC LIMIT %s::integer",
-        (conversation_key, limit),
-    )[::-1]
+        """
+        SELECT body FROM precontext.messages WHERE id = %s AND conversation_key =
+            (SELECT key FROM precontext.conversations WHERE namespace = %s AND id = %s)
+        """,
+        (message_id, namespace, conversation),
+    )
+    return body
+
+
+def all_of(connection: Connection, conversation_key: int) -> list[ChatMessage]:
+    """As they were added, each with its id, time and pin."""
+    query = """
+        SELECT id, body, pinned, created_at, utc_offset_seconds FROM precontext.messages
+        WHERE conversation_key = %s::bigint ORDER BY created_at, key
+    """
+    return [
+        {"id": id, **body, "created_at": created_at.isoformat(), "pinned": pinned}
+        for id, body, pinned, created_at in map(zoned, rows(connection, query, (conversation_key,)))
+    ]
+
+
+def latest(
+    connection: Connection, conversation_key: int, after: Position, limit: int
+) -> list[StoredMessage]:
+    """In order, like all lists here."""
+    condition = f"{_AFTER} ORDER BY created_at DESC, key DESC LIMIT %s::integer"
+    return _select(connection, condition, (conversation_key, *after, limit))[::-1]
+
+
+def earliest(
+    connection: Connection, conversation_key: int, after: Position, limit: int
+) -> list[StoredMessage]:
+    condition = f"{_AFTER} ORDER BY created_at, key LIMIT %s::integer"
+    return _select(connection, condition, (conversation_key, *after, limit))
+
+
+def between(
+    connection: Connection, conversation_key: int, after: Position, until: Position
+) -> list[StoredMessage]:
+    condition = f"{_AFTER} AND (created_at, key) <= (%s, %s::bigint) ORDER BY created_at, key"
+    return _select(connection, condition, (conversation_key, *after, *until))
+
+
+def count_after(connection: Connection, conversation_key: int, after: Position) -> int:
+    query = f"SELECT count(*) FROM precontext.messages WHERE {_AFTER}"
+    return int(scalar(connection, query, (conversation_key, *after)))
 
 
 def last_from_user(connection: Connection, conversation_key: int) -> list[StoredMessage]:
-    return _select(
-        connection,
-        """
-        conversation_key = %s::bigint AND body->>'role' = 'user'
-        ORDER BY created_at DESC, key DESC LIMIT 1
-        """,
-        (conversation_key,),
+    condition = """
+        conversation_key = %s::bigint AND role = 'user' ORDER BY created_at DESC, key DESC LIMIT 1
+    """
+    return _select(connection, condition, (conversation_key,))
+
+
+def pinned(connection: Connection, conversation_key: int, limit: int) -> list[StoredMessage]:
+    condition = """
+        conversation_key = %s::bigint AND pinned
+        ORDER BY created_at DESC, key DESC LIMIT %s::integer
+    """
+    return _select(connection, condition, (conversation_key, limit))[::-1]
+
+
+def known_ids(
+    connection: Connection, namespace: str, conversation: str, ids: list[str]
+) -> set[str]:
+    """Those of the ids that are stored, or were until a delete."""
+    query = f"""
+        SELECT given FROM unnest(%(ids)b::text[]) given
+        WHERE (
+            SELECT true FROM precontext.messages WHERE id = given AND conversation_key = (
+                SELECT key FROM precontext.conversations
+                WHERE namespace = %(namespace)s AND id = %(conversation)s
+            )
+        ) OR (
+            SELECT true FROM precontext.message_tombstones
+            WHERE namespace = %(namespace)s AND conversation = %(conversation)s
+                AND id_digest = {ID_DIGEST.format("given")}
+        )
+    """
+    return set(
+        column(
+            connection, query, {"ids": ids, "namespace": namespace, "conversation": conversation}
+        )
     )
 
 
-def unindexed(connection: Connection, keys: Sequence[int]) -> list[StoredMessage]:
-    condition = "key = ANY(%s::bigint[]) AND is_indexed IS NOT TRUE ORDER BY created_at, key"
-    return _select(connection, condition, (list(keys),))
+def unindexed(
+    connection: Connection, keys: Sequence[int]
+) -> list[tuple[StoredMessage, ChatMessage | None]]:
+    """Each with the message before it; for a tool's result, the user's last one."""
+    query = f"""
+        SELECT (
+            SELECT body FROM precontext.messages earlier
+            WHERE earlier.conversation_key = message.conversation_key
+                AND (earlier.created_at, earlier.key) < (message.created_at, message.key)
+                AND (message.role <> 'tool' OR earlier.role = 'user')
+            ORDER BY created_at DESC, key DESC LIMIT 1
+        ), {_COLUMNS}
+        FROM precontext.messages message
+        WHERE key = ANY(%s::bigint[]) AND is_indexed IS NOT TRUE ORDER BY created_at, key
+    """
+    return [
+        (StoredMessage(*zoned(row[1:])), row[0]) for row in rows(connection, query, (list(keys),))
+    ]
 
 
 def count_unindexed(connection: Connection, conversation_key: int) -> int:
@@ -75,29 +204,35 @@ def count_unindexed(connection: Connection, conversation_key: int) -> int:
     return int(scalar(connection, query, (conversation_key,)))
 
 
-def mark_indexed(
-    connection: Connection,
-    messages: Sequence[StoredMessage],
-    tokens: Mapping[int, int],
-    counted_with: str,
-) -> set[int]:
+def mark_indexed(connection: Connection, indexed: Sequence[Indexed], counted_with: str) -> set[int]:
     """Returns the keys of those that nobody has edited, deleted or indexed since they were read."""
-    keys = [message.key for message in messages]
+    described = [
+        {
+            "key": each.message.key,
+            "revision": each.message.revision,
+            "tokens": each.tokens,
+            "notes": each.notes,
+            "compacted": each.compacted,
+        }
+        for each in indexed
+    ]
     marked = column(
         connection,
         """
         UPDATE precontext.messages message
-        SET is_indexed = true, tokens = new.tokens, counted_with = %s
-        FROM unnest(%b::bigint[], %b::integer[], %b::integer[]) AS new (key, revision, tokens)
+        SET is_indexed = true, tokens = new.tokens, notes = new.notes,
+            compacted = new.compacted, counted_with = %s
+        FROM json_to_recordset(%s::json)
+            AS new (key bigint, revision integer, tokens integer, notes json, compacted json)
         WHERE message.key = new.key AND message.revision = new.revision
             AND message.is_indexed IS NOT TRUE
         RETURNING message.key
         """,
-        (counted_with, keys, [each.revision for each in messages], [tokens[key] for key in keys]),
+        (counted_with, json.dumps(described, ensure_ascii=False)),
     )
     return set(marked)
 
 
 def _select(connection: Connection, condition: str, parameters: Any) -> list[StoredMessage]:
-    query = f"SELECT {COLUMNS} FROM precontext.messages message WHERE {condition}"
-    return [from_row(row) for row in rows(connection, query, parameters)]
+    query = f"SELECT {_COLUMNS} FROM precontext.messages WHERE {condition}"
+    return [StoredMessage(*zoned(row)) for row in rows(connection, query, parameters)]

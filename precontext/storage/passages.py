@@ -1,101 +1,72 @@
-"""Reading passages back, with what they belong to."""
+"""Reading the passages of documents back."""
 
+import struct
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from precontext.inference.protocols import Vectors
-from precontext.schemas.passages import Ranking
+from precontext.schemas.passages import Ranking, Unit
 from precontext.storage import vectors
-from precontext.storage.database import Connection, rows, scalar
-from precontext.storage.filters import metadata_condition
+from precontext.storage.database import Connection, int_array, rows, scalar
+from precontext.storage.filters import version_matches
 from precontext.storage.scopes import Scope
+
+UNIT = struct.Struct("<II?")
 
 
 @dataclass(frozen=True, slots=True)
-class Passage:
+class DocumentPassage:
     number: int
     text: str
     start_char: int
     end_char: int
     tokens: int
     counted_with: str
-
-
-@dataclass(frozen=True, slots=True)
-class DocumentPassage(Passage):
+    page: int | None
     heading: str | None
+    packed_units: bytes
+    term_lines: str
+    version_id: int
     document_id: str
     title: str | None
     metadata: dict[str, Any]
 
-
-@dataclass(frozen=True, slots=True)
-class MessagePassage(Passage):
-    conversation: str
-    message_id: str
+    @property
+    def units(self) -> list[Unit]:
+        return list(UNIT.iter_unpack(self.packed_units))
 
 
-P = TypeVar("P", bound=Passage)
-
-_COLUMNS = """
-    passage.number, passage.text, passage.start_char, passage.end_char, passage.tokens,
-    passage.counted_with
-"""
-_BY_NUMBER = "passage.scope_id = %s::bigint AND passage.number = ANY(%b::integer[])"
-
-
-def of_documents(
+def read(
     connection: Connection, scope_id: int, ranking: Ranking
 ) -> list[tuple[DocumentPassage, float]]:
-    query = f"""
-        SELECT {_COLUMNS}, passage.heading, version.document_id, version.title, version.metadata
+    query = """
+        SELECT passage.number, passage.text, passage.start_char, passage.end_char, passage.tokens,
+               passage.counted_with, passage.page, passage.heading, passage.units, passage.terms,
+               version.id, version.document_id, version.title, version.metadata
         FROM precontext.passages passage
         JOIN precontext.document_versions version ON version.id = passage.version_id
-        WHERE {_BY_NUMBER}
+        WHERE passage.scope_id = %s::bigint AND passage.number = ANY(%s::integer[])
     """
-    return _in_rank_order(connection, query, scope_id, ranking, DocumentPassage)
-
-
-def of_messages(
-    connection: Connection, scope_id: int, ranking: Ranking
-) -> list[tuple[MessagePassage, float]]:
-    query = f"""
-        SELECT {_COLUMNS}, conversation.id, message.id FROM precontext.passages passage
-        JOIN precontext.messages message ON message.key = passage.message_key
-        JOIN precontext.conversations conversation ON conversation.key = message.conversation_key
-        WHERE {_BY_NUMBER}
-    """
-    return _in_rank_order(connection, query, scope_id, ranking, MessagePassage)
+    numbers = int_array(number for number, _ in ranking)
+    found = {row[0]: DocumentPassage(*row) for row in rows(connection, query, (scope_id, numbers))}
+    return [(found[number], score) for number, score in ranking]
 
 
 def numbers_where(
-    connection: Connection, scope: Scope, where: Mapping[str, Any] | None
-) -> NDArray[np.int64] | None:
-    """The passages of the documents whose metadata matches; None without a filter."""
-    if not where:
-        return None
-    condition, parameters = metadata_condition("version.metadata", where)
+    connection: Connection, scope: Scope, where: Mapping[str, Any]
+) -> NDArray[np.int64]:
+    """The passages of the documents whose metadata matches."""
+    condition, parameters = version_matches(where)
     source = f"""
         precontext.document_versions version
         JOIN precontext.passages passage ON passage.version_id = version.id
         WHERE version.namespace = %s AND {condition}
     """
-    return _numbers(connection, scope, source, [scope.namespace, *parameters])
-
-
-def numbers_in_conversation(
-    connection: Connection, scope: Scope, conversation_key: int
-) -> NDArray[np.int64]:
-    source = """
-        precontext.messages message
-        JOIN precontext.passages passage ON passage.message_key = message.key
-        WHERE message.conversation_key = %s::bigint
-    """
-    return _numbers(connection, scope, source, [conversation_key])
+    return packed_numbers(connection, scope, source, [scope.namespace, *parameters])
 
 
 def vectors_of_versions(
@@ -111,17 +82,10 @@ def vectors_of_versions(
     return {digest: vectors.to_numpy(vector) for digest, vector in found}
 
 
-def _in_rank_order(
-    connection: Connection, query: str, scope_id: int, ranking: Ranking, kind: type[P]
-) -> list[tuple[P, float]]:
-    numbers = [number for number, _ in ranking]
-    found = {row[0]: kind(*row) for row in rows(connection, query, (scope_id, numbers))}
-    return [(found[number], score) for number, score in ranking]
-
-
-def _numbers(
+def packed_numbers(
     connection: Connection, scope: Scope, source: str, parameters: list[Any]
 ) -> NDArray[np.int64]:
+    """The numbers of the rows called `passage` in `source`, which ends with a WHERE clause."""
     # The sum keeps the planner from starting at the whole scope.
     query = f"""
         SELECT string_agg(int4send(passage.number), '')

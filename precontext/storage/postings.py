@@ -29,18 +29,18 @@ class _Segment:
     passage_count: int
 
 
-def read(connection: Connection, scope_id: int, terms: list[str]) -> list[bytes]:
-    """The list of each term that has one, in the order of the terms' text."""
+def read(connection: Connection, scope_id: int, terms: list[str]) -> dict[str, bytes]:
+    """The list of each term that has one."""
     found = rows(
         connection,
         """
-        SELECT string_agg(block, '') FROM precontext.postings
+        SELECT term, string_agg(block, '') FROM precontext.postings
         WHERE scope_id = %s::bigint AND term = ANY(string_to_array(%s, ' '))
-        GROUP BY term ORDER BY term
+        GROUP BY term
         """,
         (scope_id, " ".join(terms)),
     )
-    return [block for (block,) in found]
+    return dict(found)
 
 
 def add_segment(connection: Connection, scope: Scope, passages: Sequence[Counter[str]]) -> None:
@@ -113,7 +113,7 @@ def purge(connection: Connection, scope_id: int) -> bool:
     for segment in _segments(connection, scope_id) if dead else []:
         inside = [row for row in dead if segment.first_number <= row[0] <= segment.last_number]
         if inside:
-            terms = {term for _, joined in inside for term in joined.split(" ")}
+            terms = {term for _, joined in inside for term in joined.split()}
             _purge_segment(connection, scope_id, segment.id, [row[0] for row in inside], terms)
     return bool(dead)
 

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
+from precontext.inference.protocols import Vectors
 from precontext.settings import Settings
 from precontext.storage.database import Connection, rows
 
@@ -11,7 +14,7 @@ DOCUMENTS = "documents"
 _GENERATION_COLUMNS = "id, embedder, chunk_tokens, overlap_tokens"
 _SCOPE_COLUMNS = """
     scope.id, scope.namespace, scope.dimensions, scope.version, scope.next_number,
-    scope.passage_count, scope.term_count, scope.has_graph
+    scope.passage_count, scope.term_count, scope.has_graph, scope.vector_sum
 """
 
 
@@ -40,6 +43,11 @@ class Scope:
     passage_count: int
     term_count: int
     has_graph: bool
+    packed_vector_sum: bytes | None
+
+    @property
+    def vector_sum(self) -> Vectors:
+        return np.frombuffer(self.packed_vector_sum or bytes(4 * self.dimensions), "<f4")
 
 
 @dataclass(frozen=True, slots=True)
@@ -123,17 +131,24 @@ def of_owner(connection: Connection, namespace: str, owner: str) -> list[Scope]:
     return [Scope(*row) for row in rows(connection, query, (namespace, owner))]
 
 
-def record_change(connection: Connection, scope_id: int, passages: int, terms: int) -> None:
-    """Add to the statistics; negative counts for a removal. Numbers are never used again."""
+def record_change(
+    connection: Connection, scope: Scope, passages: int, terms: int, vector_sum: Vectors
+) -> None:
+    """Add to a locked scope's statistics; negative for a removal. Numbers are never used again."""
     connection.execute(
         """
         UPDATE precontext.scopes
         SET version = version + 1, next_number = next_number + greatest(%(passages)s::integer, 0),
             passage_count = passage_count + %(passages)s::integer,
-            term_count = term_count + %(terms)s::bigint
+            term_count = term_count + %(terms)s::bigint, vector_sum = %(sum)s
         WHERE id = %(id)s::bigint
         """,
-        {"id": scope_id, "passages": passages, "terms": terms},
+        {
+            "id": scope.id,
+            "passages": passages,
+            "terms": terms,
+            "sum": (scope.vector_sum + vector_sum).astype("<f4").tobytes(),
+        },
     )
 
 

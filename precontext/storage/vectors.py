@@ -11,7 +11,7 @@ from pgvector import HalfVector
 
 from precontext.inference.protocols import Vectors
 from precontext.schemas.passages import Ranking
-from precontext.storage.database import Connection, rows
+from precontext.storage.database import Connection, column, int_array, rows
 from precontext.storage.scopes import Scope
 
 GRAPH_FROM_PASSAGES = 2_000
@@ -42,11 +42,14 @@ def add(connection: Connection, scope: Scope, vectors: Sequence[Vectors]) -> Non
     )
 
 
-def remove(connection: Connection, scope: Scope, numbers: list[int]) -> None:
-    connection.execute(
-        f"DELETE FROM {table_of(scope)} WHERE scope_id = %s::bigint AND number = ANY(%s::int[])",
-        (scope.id, numbers),
-    )
+def remove(connection: Connection, scope: Scope, numbers: list[int]) -> Vectors:
+    """Returns the sum of the removed vectors."""
+    query = f"""
+        DELETE FROM {table_of(scope)} WHERE scope_id = %s::bigint AND number = ANY(%b::integer[])
+        RETURNING embedding
+    """
+    removed = column(connection, query, (scope.id, numbers))
+    return sum(map(to_numpy, removed), np.zeros(scope.dimensions, np.float32))
 
 
 def drop(connection: Connection, scope: Scope) -> None:
@@ -94,6 +97,8 @@ def nearest(
 ) -> Ranking:
     """The `limit` nearest passages by cosine, of the whole scope or `among` some numbers."""
     eligible = scope.passage_count if among is None else len(among)
+    if not eligible:
+        return []
     # A graph walk visits scope/eligible rows for each that passes; a scan visits all eligible.
     if scope.has_graph and eligible**2 >= scope.passage_count * GRAPH_FROM_PASSAGES // 2:
         found = _walk_graph(connection, scope, query, limit, among)
@@ -138,7 +143,7 @@ def _scan(
     limit: int,
     among: NDArray[np.int64] | None,
 ) -> Ranking:
-    numbers = None if among is None else "{" + ",".join(map(str, among.tolist())) + "}"
+    numbers = None if among is None else int_array(among.tolist())
     found = rows(
         connection,
         f"""

@@ -1,8 +1,10 @@
 """Where text can be divided: sentences, and safe places to cut."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import regex
+
+from precontext.schemas.passages import Unit
 
 Span = tuple[int, int]
 
@@ -18,8 +20,13 @@ _SENTENCE_END = regex.compile(
     flags=regex.VERBOSE | regex.MULTILINE,
 )
 
-# What a cut must not divide: a number with its separators, a word, or one visible character.
+_FENCED = regex.compile(
+    r"^[ \t]*+(```|~~~)[^`\n]*+\n(?s:.*?)(?:^[ \t]*+\1[`~]*|\Z)", regex.MULTILINE
+)
+
+# What a cut must not divide: inline code, a number with its separators, a word, or an emoji.
 _ATOM = regex.compile(
+    r"`[^`\n]{1,80}`|"
     r"(?:[-+$€£¥]?\d+(?:[.,:/\-]\d+)*%?|[[\p{L}\p{M}_]--[\p{Han}\p{Hiragana}\p{Katakana}]]+)+|\X",
     flags=regex.V1,
 )
@@ -32,6 +39,30 @@ def sentence_spans(text: str) -> list[Span]:
     ends = [match.end() for match in _SENTENCE_END.finditer(text)]
     spans = (trimmed(text, *span) for span in zip([0, *ends], [*ends, len(text)], strict=True))
     return [(start, end) for start, end in spans if start < end]
+
+
+def code_spans(text: str) -> list[Span]:
+    """Markdown's fenced blocks."""
+    return (
+        [match.span() for match in _FENCED.finditer(text)] if "```" in text or "~~~" in text else []
+    )
+
+
+def units_of(text: str, span: Span, code: Sequence[Span]) -> list[Unit]:
+    """A span's sentences and blocks of code, with offsets from its start."""
+    first, last = span
+    units: list[Unit] = []
+    position = first
+    for start, end in [
+        *(each for each in code if each[0] < last and each[1] > first),
+        (last, last),
+    ]:
+        start, end, offset = max(start, first), min(end, last), position - first
+        units += [(offset + a, offset + b, False) for a, b in sentence_spans(text[position:start])]
+        if start < end:
+            units.append((start - first, end - first, True))
+        position = end
+    return units
 
 
 def trimmed(text: str, start: int, end: int) -> Span:

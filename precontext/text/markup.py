@@ -1,10 +1,11 @@
 """How stored text is written into a prompt.
 
-Every piece ends with a line break and starts with `<`, a digit or a quote mark. Tokenizers split
-there, so the counts of pieces, which workers store, add up to the count of the whole.
+Every piece ends with a line break, and starts with `<`, a letter, a digit or a quote mark.
+Tokenizers split there, so the counts of pieces, which workers store, add up to the whole.
 """
 
 import re
+from datetime import date
 
 import regex
 
@@ -17,6 +18,12 @@ _TAGS = "recall|source|summary|memory|pinned|conversation|note|dataset|error|sys
 _TAG_START = regex.compile(
     rf"<(?=[\s\p{{Cf}}]{{0,20}}/?[\s\p{{Cf}}]{{0,20}}(?:{_TAGS})(?![\w-]))", flags=regex.IGNORECASE
 )
+_OWN_BLOCKS = re.compile(
+    r"(?:<(recall|memory|summary|pinned|dataset)\b[^>\n]*>\n.*?\n</\1>\s*)+", re.DOTALL
+)
+_LEADING_MARKS = re.compile(r"^[\W_]+")
+_LONGEST_SPEAKER_CHARS = 64
+_WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 _BLANKS = re.compile(r"\s+")
 
 
@@ -34,6 +41,25 @@ def one_line(text: str) -> str:
     return _BLANKS.sub(" ", text).strip()
 
 
+def speaker_of(role: str, name: str | None) -> str:
+    """Starts with a letter or a digit, as a piece must."""
+    return escape(_LEADING_MARKS.sub("", one_line(name or "")))[:_LONGEST_SPEAKER_CHARS] or role
+
+
+def spoken_line(speaker: str, text: str) -> str:
+    return f"{speaker}: {escape(text)}\n"
+
+
+def date_line(day: date, remark: str = "") -> str:
+    # Not strftime, whose names follow the locale.
+    return f"{day.isoformat()} {_WEEKDAYS[day.weekday()]}{remark}\n"
+
+
+def end_of_own_blocks(text: str) -> int:
+    """Where a message's own words start, if a backend has posted an assembled prompt back."""
+    return match.end() if (match := _OWN_BLOCKS.match(text)) else 0
+
+
 def source_label(title: str | None, heading: str | None) -> str:
     if title and heading and f"{heading} >".casefold().startswith(f"{title} >".casefold()):
         return heading
@@ -44,8 +70,9 @@ def source_opening(citation: int) -> str:
     return f'<source id="{citation}'
 
 
-def source_body(label: str, text: str) -> str:
+def source_body(label: str, text: str, page: int | None = None, *, is_excerpt: bool = False) -> str:
     """What follows `source_opening`. It has no number in it, so its count can be stored."""
     title = one_line(label).replace("<", "&lt;").replace('"', "&quot;")
     attribute = f' title="{title}"' if title else ""
+    attribute += f' page="{page}"' * bool(page) + " excerpt" * is_excerpt
     return f'"{attribute}>\n{escape(text)}\n</source>\n'

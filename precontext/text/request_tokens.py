@@ -55,7 +55,7 @@ def count_tools(tools: Sequence[Mapping[str, Any]] | None, profile: ModelProfile
     return profile.tools_tokens + count_repeated(render_tools(tools), tokenizer)
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=1024)
 def count_repeated(text: str, tokenizer: Tokenizer) -> int:
     """For text that comes with request after request, such as a system prompt or a tag."""
     return tokenizer.count(text)

@@ -2,29 +2,12 @@
 
 from urllib.parse import parse_qs, urlsplit
 
-import redis
 from celery import Celery
-
-from precontext.schemas.errors import InvalidInput
 
 WAKE_TASK = "precontext.wake"
 QUEUE = "precontext:wake"
 
 _TIMEOUT_SECONDS = 2
-
-
-def connect_redis(redis_url: str, timeout_seconds: float = _TIMEOUT_SECONDS) -> redis.Redis:
-    try:
-        return redis.Redis.from_url(
-            redis_url,
-            socket_timeout=timeout_seconds,
-            socket_connect_timeout=_TIMEOUT_SECONDS,
-            retry=None,
-        )
-    except ValueError:
-        raise InvalidInput(
-            "The Redis URL should look like redis://:password@host:6379/0."
-        ) from None
 
 
 def celery_app(redis_url: str) -> Celery:

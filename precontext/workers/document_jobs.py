@@ -1,23 +1,26 @@
 """Indexing documents. A long one is embedded by child jobs, and then published whole."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
+from pathlib import PurePath
 
 from precontext.inference.protocols import Vectors
+from precontext.ingestion.readers import Reading, read
+from precontext.ingestion.sections import Section
 from precontext.schemas.passages import NewPassage
 from precontext.storage import documents, index, leases, passages, scopes, staging
 from precontext.storage.database import Connection
 from precontext.storage.documents import PendingVersion
 from precontext.storage.jobs import BATCH_SIZE, Kind, NewJob, Priority
 from precontext.storage.leases import Claim
-from precontext.text.decoding import read_text
 from precontext.workers.runtime import Commit, Indexer, Runtime
 
 
 @dataclass(frozen=True, slots=True)
 class _Chunked:
     version: PendingVersion
-    text: str
+    reading: Reading
+    title: str | None
     passages: list[NewPassage]
     parts: list[dict[bytes, str]]
     """What has no vector yet, in portions of one job's size."""
@@ -51,8 +54,16 @@ def index_documents(runtime: Runtime, claims: list[Claim]) -> Commit:
         ready = []
         for version in documents.lock_still_pending(connection, namespace, versions):
             document = chunked[version.id]
-            if version.text is None:
-                documents.store_reading(connection, version.id, version.title, document.text)
+            if version.outline is None:
+                reading = document.reading
+                outline = [
+                    list(map(astuple, reading.sections)),
+                    reading.page_starts,
+                    reading.is_code,
+                ]
+                documents.store_reading(
+                    connection, version.id, document.title, reading.text, outline
+                )
             if document.is_long:
                 _hand_out(connection, claim_of[version.id], document.parts)
             else:
@@ -78,11 +89,18 @@ def embed_part(runtime: Runtime, claims: list[Claim]) -> Commit:
     return lambda connection: staging.store(connection, version_id, vectors)
 
 
+def _read(version: PendingVersion) -> Reading:
+    if version.outline is None:
+        return read(version.data or version.text or "", version.format, version.encoding)
+    sections, page_starts, is_code = version.outline
+    sections = [Section(start, end, tuple(headings)) for start, end, headings in sections]
+    return Reading(version.text or "", None, sections, page_starts, is_code)
+
+
 def _chunk(indexer: Indexer, version: PendingVersion, known: Mapping[bytes, Vectors]) -> _Chunked:
-    text = version.text
-    if text is None:
-        text = read_text(version.data or b"", version.encoding)
-    chunks = indexer.chunker.of_document(text, version.title, version.format)
+    reading = _read(version)
+    title = version.title or reading.title or (version.filename and PurePath(version.filename).stem)
+    chunks = indexer.chunker.of_document(reading, title)
     missing = {chunk.digest: chunk.embedded_text for chunk in chunks if chunk.digest not in known}
     parts: list[dict[bytes, str]] = []
     room = 0
@@ -92,7 +110,7 @@ def _chunk(indexer: Indexer, version: PendingVersion, known: Mapping[bytes, Vect
             room = BATCH_SIZE
         parts[-1][digest] = embedded_text
         room -= len(embedded_text.encode())
-    return _Chunked(version, text, chunks, parts)
+    return _Chunked(version, reading, title, chunks, parts)
 
 
 def _hand_out(connection: Connection, claim: Claim, parts: list[dict[bytes, str]]) -> None:

@@ -4,7 +4,7 @@ from precontext.storage import index
 from precontext.storage.database import Connection
 from precontext.storage.jobs import Kind
 from precontext.storage.leases import Claim
-from precontext.workers import document_jobs, message_jobs
+from precontext.workers import document_jobs, memory_jobs, message_jobs, rollup_jobs
 from precontext.workers.runtime import Commit, Handler, Runtime
 
 
@@ -25,5 +25,7 @@ HANDLERS: dict[Kind, Handler] = {
     Kind.INDEX_DOCUMENT: document_jobs.index_documents,
     Kind.EMBED_PART: document_jobs.embed_part,
     Kind.INDEX_MESSAGES: message_jobs.index_messages,
+    Kind.ROLL_UP: rollup_jobs.roll_up,
+    Kind.INDEX_MEMORY: memory_jobs.index_memory,
     Kind.TIDY_INDEX: _tidy_index,
 }

@@ -1,4 +1,4 @@
-"""One worker process: Celery's solo pool, with threads for the leases and the sweeper.
+"""One worker process: Celery's solo pool, with threads for leases, the sweeper and the bus.
 
 Solo, because a model's session doesn't survive a fork, and a supervisor restarts whole processes.
 """
@@ -14,12 +14,15 @@ from celery import signals
 from celery.exceptions import SecurityWarning
 
 from precontext.inference.loading import load_embedder
+from precontext.ingestion.notes import take_notes
 from precontext.schemas.errors import ModelError
 from precontext.settings import Settings
 from precontext.storage.database import Database
 from precontext.storage.jobs import Kind
+from precontext.text.terms import passage_terms
 from precontext.text.tokens import tokenizer_named
 from precontext.workers.broker import WAKE_TASK, celery_app
+from precontext.workers.bus import Consumer
 from precontext.workers.runner import Runner
 from precontext.workers.runtime import Handler, Runtime
 from precontext.workers.sweeper import sweep_until_stopped
@@ -37,6 +40,8 @@ def run_worker(settings: Settings, handlers: Mapping[Kind, Handler]) -> None:
     _warm_up(settings)
     _keep_running(runner.keep_leases)
     _keep_running(partial(sweep_until_stopped, runtime, runner, wake))
+    consumer = Consumer(redis_url, runtime.database, wake)
+    consuming = _keep_running(partial(consumer.consume_until, runner.stopping))
 
     def drain() -> None:  # Celery takes only a plain, named function as a task.
         runner.drain()
@@ -56,19 +61,26 @@ def run_worker(settings: Settings, handlers: Mapping[Kind, Handler]) -> None:
         without_heartbeat=True,
         redirect_stdouts=False,
     )
-    worker.start()
+    try:
+        worker.start()
+    finally:
+        runner.stopping.set()
+        consuming.join(timeout=2)  # To hand its role on.
 
 
 def _warm_up(settings: Settings) -> None:
     tokenizer_named()
     try:
-        load_embedder(settings.embedder, settings)
+        # The first notes fit a small classifier, and the first Chinese loads a dictionary.
+        embedder = load_embedder(settings.embedder, settings)
+        take_notes(embedder, {"role": "user", "content": "Hello. 我在这里。"}, None, None)
+        passage_terms("你好")
     except ModelError as error:
         # Jobs will fail with this cause, which is where their authors look.
         logger.error("%s", error)
 
 
-def _keep_running(work: Callable[[], None]) -> None:
+def _keep_running(work: Callable[[], None]) -> threading.Thread:
     """Run `work` in a thread. A worker is no use without it, so a crash ends the process."""
 
     def run() -> None:
@@ -78,4 +90,6 @@ def _keep_running(work: Callable[[], None]) -> None:
             logger.exception("A worker's thread crashed, so the worker exits.")
             os._exit(1)
 
-    threading.Thread(target=run, daemon=True).start()
+    thread = threading.Thread(target=run, daemon=True)
+    thread.start()
+    return thread

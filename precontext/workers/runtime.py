@@ -1,11 +1,12 @@
 """What every job handler works with."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from precontext.inference.loading import load_embedder
 from precontext.inference.protocols import Embedder, Vectors
 from precontext.ingestion.passages import Chunker
+from precontext.ingestion.rolling import ConversationSummariser, ExtractiveSummariser
 from precontext.settings import Settings
 from precontext.storage import scopes
 from precontext.storage.database import Connection, Database
@@ -33,6 +34,7 @@ class Indexer:
 class Runtime:
     settings: Settings
     database: Database
+    conversation_summariser: ConversationSummariser = field(default_factory=ExtractiveSummariser)
 
     def indexer(self, namespace: str) -> Indexer:
         generation = self.database.read(lambda connection: scopes.generation(connection, namespace))

@@ -11,7 +11,8 @@ from celery import Celery
 from kombu.exceptions import KombuError
 
 from precontext.schemas.errors import PrecontextError
-from precontext.workers.broker import QUEUE, WAKE_TASK, celery_app, connect_redis
+from precontext.workers.broker import QUEUE, WAKE_TASK, celery_app
+from precontext.workers.streams import connect_redis
 
 logger = logging.getLogger(__name__)
 
@@ -51,17 +52,13 @@ class _Waker:
 
     def _send(self) -> None:
         try:
-            if self._redis.llen(QUEUE) < _ENOUGH_WAITING:
+            if connect_redis(self._redis_url).llen(QUEUE) < _ENOUGH_WAITING:
                 self._celery.send_task(WAKE_TASK, ignore_result=True)
             self._is_failing = False
         except (redis.RedisError, KombuError, OSError, PrecontextError) as error:
             if not self._is_failing:
                 logger.warning("Redis can't be reached, so jobs will start later: %s", error)
             self._is_failing = True
-
-    @cached_property
-    def _redis(self) -> redis.Redis:
-        return connect_redis(self._redis_url)
 
     @cached_property
     def _celery(self) -> Celery:

@@ -1,5 +1,5 @@
 """Makes a log, JSON or prose of any size fit a number of tokens. Pure."""
 
-from precontext.text.compaction.entry import compact
+from precontext.text.compaction.entry import compact, shorten
 
-__all__ = ["compact"]
+__all__ = ["compact", "shorten"]

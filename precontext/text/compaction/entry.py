@@ -13,7 +13,7 @@ from precontext.text.compaction.json_text import parse_json
 from precontext.text.compaction.kinds import compact_text
 from precontext.text.compaction.relevance import Relevance
 from precontext.text.compaction.structures import compact_json
-from precontext.text.tokens import tokenizer_named
+from precontext.text.tokens import Tokenizer, tokenizer_named
 
 
 def compact(
@@ -30,15 +30,26 @@ def compact(
     reduced to `keys` (names or dotted paths), and every omission is marked.
     """
     _check(max_tokens, query, keys, model)
-    text = _as_text(content)
-    count = tokenizer_named(profile_of(model).tokenizer).count
+    tokenizer = tokenizer_named(profile_of(model).tokenizer)
+    return shorten(_as_text(content), max_tokens, tokenizer, query, keys or ())
+
+
+def shorten(
+    text: str,
+    max_tokens: int,
+    tokenizer: Tokenizer,
+    query: str | None = None,
+    keys: Sequence[str] = (),
+) -> str:
+    """`compact`, for arguments that need no checking."""
+    count, max_tokens = tokenizer.count, max(max_tokens, 0)
     if fits(text, max_tokens, count):
         return text
     relevance = Relevance(query or "")
     # JSON that is too deep for Python's parser is still text.
     with suppress(RecursionError):
         if (value := parse_json(text)) is not None:
-            return compact_json(value, max_tokens, relevance, keys or (), count)
+            return compact_json(value, max_tokens, relevance, keys, count)
     return compact_text(text, max_tokens, relevance, count)
 
 

@@ -59,9 +59,13 @@ CREATE TABLE precontext.document_versions (
     format text NOT NULL,
     encoding text,
     title text,
+    filename text,
     metadata jsonb NOT NULL,
+    dates jsonb NOT NULL,  -- The metadata's dates, as seconds since 1970.
+    outline json,  -- Sections and pages, once a worker has read the source.
     text text
 );
+CREATE INDEX document_versions_of_namespace ON precontext.document_versions (namespace);
 CREATE INDEX document_versions_metadata ON precontext.document_versions USING gin (metadata)
     WITH (fastupdate = off);
 
@@ -79,8 +83,15 @@ CREATE TABLE precontext.conversations (
     namespace text NOT NULL,
     id text COLLATE "C" NOT NULL,
     user_id text COLLATE "C",
+    -- The checkpoint: messages up to here have left the window, and are in the summary.
+    folded_at timestamptz NOT NULL DEFAULT '0001-01-02Z',
+    folded_key bigint NOT NULL DEFAULT 0,
+    folded_count integer NOT NULL DEFAULT 0,
+    leaf_count integer NOT NULL DEFAULT 0,
+    summary json,  -- NULL before the first checkpoint, and while it is being repaired.
+    revision integer NOT NULL DEFAULT 0,  -- Grows with any change but an append.
     UNIQUE (namespace, id)
-);
+) WITH (fillfactor = 70);
 CREATE INDEX conversations_of_user ON precontext.conversations (namespace, user_id, key)
     WHERE user_id IS NOT NULL;
 
@@ -92,17 +103,69 @@ CREATE TABLE precontext.messages (
     id text COLLATE "C" NOT NULL,
     created_at timestamptz NOT NULL,
     utc_offset_seconds integer NOT NULL,
+    role text NOT NULL,
+    speaker text NOT NULL,
     pinned boolean NOT NULL,
     revision integer NOT NULL DEFAULT 1,
     is_indexed boolean NOT NULL DEFAULT false,
     tokens integer,
     counted_with text,
     fingerprint bytea NOT NULL,
+    notes json,
+    compacted json,  -- What prompts show of a large tool result.
     body json NOT NULL,
     UNIQUE (conversation_key, id)
 );
 CREATE INDEX messages_in_order ON precontext.messages (conversation_key, created_at, key);
 CREATE INDEX messages_unindexed ON precontext.messages (conversation_key) WHERE NOT is_indexed;
+CREATE INDEX messages_pinned ON precontext.messages (conversation_key, created_at, key)
+    WHERE pinned;
+
+-- A leaf covers the messages between two checkpoints, and a node eight of the level below.
+CREATE TABLE precontext.summary_nodes (
+    conversation_key bigint NOT NULL REFERENCES precontext.conversations ON DELETE CASCADE,
+    level integer NOT NULL,
+    position integer NOT NULL,
+    namespace text NOT NULL,
+    after_at timestamptz NOT NULL,
+    after_key bigint NOT NULL,
+    until_at timestamptz NOT NULL,
+    until_key bigint NOT NULL,
+    summary json,  -- NULL from a change within the range until a worker has rebuilt it.
+    PRIMARY KEY (conversation_key, level, position)
+);
+
+-- A detected pin has no user_id; a memory has one. One from `remember` has no message.
+CREATE TABLE precontext.standing_notes (
+    key bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    namespace text NOT NULL,
+    user_id text COLLATE "C",
+    id text COLLATE "C" NOT NULL,
+    conversation_key bigint,
+    message_key bigint REFERENCES precontext.messages ON DELETE CASCADE,
+    created_at timestamptz NOT NULL,
+    superseded_by bigint REFERENCES precontext.standing_notes ON DELETE SET NULL,
+    kind text NOT NULL,
+    worth real NOT NULL,
+    text text NOT NULL,
+    embedding halfvec
+) WITH (toast_tuple_target = 8160);
+CREATE UNIQUE INDEX memories_by_id ON precontext.standing_notes (namespace, user_id, id)
+    WHERE user_id IS NOT NULL;
+CREATE INDEX memories_by_worth ON precontext.standing_notes (namespace, user_id, worth DESC, key)
+    WHERE user_id IS NOT NULL AND superseded_by IS NULL;
+CREATE INDEX pins_in_order ON precontext.standing_notes (conversation_key, created_at, key)
+    WHERE user_id IS NULL AND superseded_by IS NULL;
+CREATE INDEX standing_notes_of_message ON precontext.standing_notes (message_key);
+CREATE INDEX standing_notes_superseded ON precontext.standing_notes (superseded_by)
+    WHERE superseded_by IS NOT NULL;
+
+CREATE TABLE precontext.seen_events (
+    namespace text NOT NULL,
+    digest bytea NOT NULL,
+    seen_at timestamptz NOT NULL DEFAULT now(),
+    PRIMARY KEY (namespace, digest)
+);
 
 CREATE TABLE precontext.message_tombstones (
     namespace text NOT NULL,
@@ -135,8 +198,9 @@ CREATE TABLE precontext.scopes (
     passage_count integer NOT NULL DEFAULT 0,
     term_count bigint NOT NULL DEFAULT 0,
     has_graph boolean NOT NULL DEFAULT false,
+    vector_sum bytea,  -- Little-endian 32-bit floats.
     UNIQUE (generation_id, owner)
-) WITH (fillfactor = 50);
+) WITH (fillfactor = 50, toast_tuple_target = 8160);
 
 CREATE TABLE precontext.passages (
     scope_id bigint NOT NULL REFERENCES precontext.scopes ON DELETE CASCADE,
@@ -150,9 +214,11 @@ CREATE TABLE precontext.passages (
     tokens integer NOT NULL,
     counted_with text NOT NULL,
     digest bytea NOT NULL,  -- Of what was embedded.
+    page integer,
     heading text,
     text text NOT NULL,
-    terms text NOT NULL,  -- Names the posting lists to clean once the passage is gone.
+    units bytea NOT NULL,  -- Sentences and blocks of code: 32-bit start and end, 8-bit is-code.
+    terms text NOT NULL,  -- A line for the label, then one for each unit.
     PRIMARY KEY (scope_id, number),
     CHECK (num_nonnulls(version_id, message_key) = 1)
 ) WITH (toast_tuple_target = 8160);

@@ -1,0 +1,62 @@
+"""Runs a model's tool calls, within the scope of the request that offered the tools."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, TypeAdapter
+
+from precontext.assembly import read_source
+from precontext.schemas.errors import InvalidInput, NotFound
+from precontext.schemas.messages import ToolCall
+from precontext.schemas.tools import ToolResult
+from precontext.schemas.validation import checking
+from precontext.schemas.values import clean_json
+from precontext.settings import Settings
+from precontext.storage.database import Database
+from precontext.text.markup import escape
+
+_CALL: TypeAdapter[ToolCall] = TypeAdapter(
+    Annotated[ToolCall, BeforeValidator(lambda call: clean_json(call))]
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Toolbox:
+    database: Database
+    namespace: str
+    settings: Settings
+    readable: read_source.Readable
+
+    def answer(self, tool_call: Any) -> ToolResult:
+        """`tool_call` is an item of a reply's `tool_calls`, as a dict or as the SDK's object."""
+        with checking("tool call"):
+            call = _CALL.validate_python(tool_call)
+        return replace(self.run(call.function.name, call.function.arguments), tool_call_id=call.id)
+
+    def run(self, name: str, arguments: Mapping[str, Any] | str) -> ToolResult:
+        """A model's mistake comes back as text, worded so that it can correct itself."""
+        try:
+            return self._dispatch(name, _parsed(arguments))
+        except (InvalidInput, NotFound) as error:
+            return ToolResult(f"<error>{escape(str(error))}</error>", is_error=True)
+
+    def _dispatch(self, name: str, arguments: Mapping[str, Any]) -> ToolResult:
+        if name == read_source.NAME:
+            return self.database.read(
+                lambda db: read_source.read_source(db, self.namespace, arguments, self.readable)
+            )
+        raise NotFound(f"There is no tool {name[:64]!r}.")
+
+
+def _parsed(arguments: Mapping[str, Any] | str) -> Mapping[str, Any]:
+    try:
+        parsed = clean_json(
+            json.loads(arguments or "{}") if isinstance(arguments, str) else arguments
+        )
+    except (ValueError, RecursionError) as error:
+        raise InvalidInput(f"The arguments are not valid JSON: {error}.") from None
+    if not isinstance(parsed, dict):
+        raise InvalidInput("The arguments must be a JSON object.")
+    return parsed

@@ -1,0 +1,106 @@
+"""What all of the facade's methods share: the connection, writing, and waiting."""
+
+import logging
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Any, Self
+from uuid import uuid4
+
+from precontext.job import DEFAULT_TIMEOUT_SECONDS, Job, describe, wait_until
+from precontext.schemas.errors import JobFailed, Unavailable
+from precontext.schemas.values import check_namespace
+from precontext.settings import load_settings
+from precontext.storage import jobs, scopes
+from precontext.storage.database import Database
+from precontext.storage.jobs import Author
+from precontext.storage.writes import WRITES, check_arguments
+
+logger = logging.getLogger(__name__)
+
+_INDEX_SETTINGS = {"embedder", "chunk_tokens", "chunk_overlap_tokens"}
+
+
+class ClientBase:
+    def __init__(self, namespace: str | None = None, **settings: Any) -> None:
+        self.settings = load_settings(**settings)
+        self.namespace = check_namespace(
+            self.settings.namespace if namespace is None else namespace
+        )
+        self._database = _shared_database(self.settings.database_url, self.settings.home)
+        self._author = Author(self.namespace, uuid4())
+        self._reported_failures: set[int] = set()
+        self._redis_url = self.settings.redis_url
+        self._has_own_index_settings = bool(_INDEX_SETTINGS & self.settings.model_fields_set)
+
+    def wait(self, timeout: float | None = DEFAULT_TIMEOUT_SECONDS) -> None:
+        """Wait for the namespace's events and jobs accepted so far, and the jobs that follow.
+
+        Raises JobFailed, once for each failure, if one of those or of this client's has failed.
+        """
+        from precontext.workers.streams import backlog_check
+
+        read, started = self._database.read, time.monotonic()
+        until = read(jobs.horizon)
+        if redis_url := self._find_redis():
+            wait_until(backlog_check(redis_url, self.namespace), timeout, started)
+        until = replace(read(jobs.horizon), time=until.time)
+        wait_until(
+            lambda: not read(lambda db: jobs.count_unfinished(db, self.namespace, until, 1)),
+            timeout,
+            started,
+        )
+        failures = read(lambda db: jobs.failures_within(db, self._author, until))
+        if new := [each for each in failures if each.job_id not in self._reported_failures]:
+            self._reported_failures.update(each.job_id for each in new)
+            raise JobFailed(describe(new))
+
+    def close(self) -> None:
+        """Close the idle connections. Using the client again opens new ones."""
+        self._database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _submit(self, write: str, /, **arguments: Any) -> Job:
+        return self._write(WRITES[write].store, check_arguments(write, arguments))
+
+    def _write(self, store: Callable[..., list[int]], *arguments: Any) -> Job:
+        if self._has_own_index_settings:
+            self._offer_index_settings()
+        job_ids = self._database.write(lambda db: store(db, self._author, *arguments))
+        if job_ids and (redis_url := self._find_redis()):
+            from precontext.workers.waking import wake_workers  # Readers never load Celery.
+
+            wake_workers(redis_url)
+        return Job(job_ids, self._database)
+
+    def _offer_index_settings(self) -> None:
+        """A new namespace is indexed as this client was told to, not as the workers were."""
+        wanted = self.settings
+        actual = self._database.write(
+            lambda db: scopes.first_generation(db, self.namespace, wanted)
+        )
+        self._has_own_index_settings = False
+        if (actual.embedder, actual.chunk_tokens) != (wanted.embedder, wanted.chunk_tokens):
+            logger.warning(
+                "The namespace %r keeps the index that it has: %s", self.namespace, actual
+            )
+
+    def _find_redis(self) -> str | None:
+        """Without Redis a write is just as safe: the sweeper finds its jobs."""
+        with suppress(Unavailable):
+            self._redis_url = self._redis_url or self.settings.find_redis()
+        return self._redis_url
+
+
+@cache
+def _shared_database(database_url: str | None, home: Path) -> Database:
+    """A backend may have a client for each of thousands of tenants, but needs only one pool."""
+    return Database(load_settings(database_url=database_url, home=home).find_database)

@@ -1,0 +1,79 @@
+"""Finding the passages of documents."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from precontext.retrieval import relevance
+from precontext.retrieval.fusion import CANDIDATES, fuse
+from precontext.retrieval.hybrid import Numbers, Query, keyword_leg, rank, vector_leg
+from precontext.schemas.passages import Ranking
+from precontext.schemas.requests import SearchMode
+from precontext.storage import passages
+from precontext.storage.database import Connection
+from precontext.storage.passages import DocumentPassage
+from precontext.storage.scopes import SearchableScope
+
+Where = Mapping[str, Any] | None
+Hits = list[tuple[DocumentPassage, float]]
+
+
+@dataclass(frozen=True, slots=True)
+class Relevant:
+    ranking: Ranking
+    """Only what passes the relevance floor."""
+    best_regardless: Ranking
+    idf: dict[str, float]
+
+
+def search_documents(
+    connection: Connection,
+    target: SearchableScope,
+    query: Query,
+    where: Where,
+    limit: int,
+    mode: SearchMode,
+) -> Hits:
+    depth = max(limit, query.settings.rerank_candidates) if query.settings.reranker else limit
+    ranking = query.cached(
+        target,
+        ("search", query.text, where, depth, mode),
+        lambda: rank(
+            connection, target, query, depth, mode, _allowed(connection, target, query, where)
+        ),
+    )
+    return read_hits(connection, target, query, ranking)[:limit]
+
+
+def relevant_passages(
+    connection: Connection, target: SearchableScope, query: Query, where: Where
+) -> Relevant:
+    def find() -> Relevant:
+        among = _allowed(connection, target, query, where)
+        keywords = keyword_leg(connection, target, query, CANDIDATES, among)
+        by_vector = vector_leg(connection, target, query, CANDIDATES, among)
+        fused = fuse(
+            by_vector, keywords.ranking, query.settings.fusion_k, query.settings.vector_weight
+        )
+        scores = relevance.relevance(by_vector, keywords.coverage, query.baseline(target.embedder))
+        eligible = target.scope.passage_count if among is None else len(among)
+        floor = relevance.floor(max(scores.values(), default=0), eligible)
+        return Relevant([hit for hit in fused if scores[hit[0]] >= floor], fused[:1], keywords.idf)
+
+    return query.cached(target, ("relevant", query.text, where), find)
+
+
+def read_hits(
+    connection: Connection, target: SearchableScope, query: Query, ranking: Ranking
+) -> Hits:
+    return passages.read(connection, target.scope.id, ranking) if ranking else []
+
+
+def _allowed(
+    connection: Connection, target: SearchableScope, query: Query, where: Where
+) -> Numbers | None:
+    if not where:
+        return None
+    return query.cached(
+        target, ("where", where), lambda: passages.numbers_where(connection, target.scope, where)
+    )

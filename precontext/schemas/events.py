@@ -1,0 +1,26 @@
+"""The envelope of a bus event: a CloudEvent in JSON."""
+
+import hashlib
+import json
+from typing import Any, Literal
+
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
+
+TYPE_PREFIX = "precontext."
+MAX_EVENT_BYTES = 150_000_000
+
+
+class Event(BaseModel):
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
+
+    specversion: Literal["1.0"]
+    id: str = Field(min_length=1)
+    source: str = Field(min_length=1)
+    type: str
+    time: AwareDatetime | None = None
+    data: dict[str, Any]
+
+    @property
+    def digest(self) -> bytes:
+        """Events with the same source and id are the same event."""
+        return hashlib.blake2b(json.dumps([self.source, self.id]).encode(), digest_size=16).digest()

@@ -1,0 +1,50 @@
+"""The arguments of writes, which the library and the bus share."""
+
+import hashlib
+from typing import Annotated, Self
+
+from pydantic import BaseModel, ConfigDict, model_validator
+
+from precontext.schemas.documents import NewDocument
+from precontext.schemas.values import Id, Text, at_most
+
+MAX_MEMORY_CHARS = 2_000
+
+
+class _Write(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class DocumentBatch(_Write):
+    documents: list[NewDocument]
+
+
+class ById(_Write):
+    id: Id
+
+
+class MessageReference(_Write):
+    conversation: Id
+    id: Id
+
+
+class MemoryReference(_Write):
+    user: Id
+    id: Id
+
+
+class NewMemory(_Write):
+    user: Id
+    text: Annotated[Text, at_most(MAX_MEMORY_CHARS)]
+    id: Id | None = None
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if not self.text.strip():
+            raise ValueError("the text is empty")
+        return self
+
+    @property
+    def memory_id(self) -> str:
+        """Without an id of its own, a repeat of the same text is the same memory."""
+        return self.id or hashlib.blake2b(self.text.encode(), digest_size=8).hexdigest()

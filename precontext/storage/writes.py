@@ -1,0 +1,54 @@
+"""Every write by its name: its arguments, and how it is stored."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from pydantic import BaseModel
+
+from precontext.schemas.documents import NewDocument
+from precontext.schemas.messages import MessageBatch
+from precontext.schemas.validation import checking
+from precontext.schemas.writes import (
+    ById,
+    DocumentBatch,
+    MemoryReference,
+    MessageReference,
+    NewMemory,
+)
+from precontext.storage import documents, message_writes, standing_notes
+from precontext.storage.database import Connection
+from precontext.storage.jobs import Author
+
+Arguments = TypeVar("Arguments", bound=BaseModel)
+
+
+@dataclass(frozen=True)
+class Write(Generic[Arguments]):
+    model: type[Arguments]
+    store: Callable[[Connection, Author, Arguments], list[int]]
+    """Returns the ids of the jobs that finish the write."""
+
+
+WRITES: dict[str, Write[Any]] = {
+    "add_document": Write(NewDocument, lambda db, by, new: documents.put(db, by, [new])),
+    "add_documents": Write(DocumentBatch, lambda db, by, new: documents.put(db, by, new.documents)),
+    "delete_document": Write(ById, lambda db, by, it: documents.delete(db, by, it.id)),
+    "add_messages": Write(MessageBatch, lambda db, by, new: message_writes.put(db, by, [new])),
+    "delete_message": Write(MessageReference, message_writes.delete_message),
+    "pin": Write(MessageReference, lambda db, by, it: message_writes.set_pinned(db, by, it, True)),
+    "unpin": Write(
+        MessageReference, lambda db, by, it: message_writes.set_pinned(db, by, it, False)
+    ),
+    "delete_conversation": Write(
+        ById, lambda db, by, it: message_writes.delete_conversation(db, by, it.id)
+    ),
+    "remember": Write(NewMemory, standing_notes.remember),
+    "forget": Write(MemoryReference, standing_notes.forget),
+    "delete_user": Write(ById, lambda db, by, it: message_writes.delete_user(db, by, it.id)),
+}
+
+
+def check_arguments(name: str, arguments: Mapping[str, Any]) -> Any:
+    with checking(f"arguments of {name}"):
+        return WRITES[name].model.model_validate(arguments)

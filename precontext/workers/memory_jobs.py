@@ -1,0 +1,59 @@
+"""Storing pins and memories, so that a newer statement supersedes an older."""
+
+from dataclasses import replace
+
+from precontext.ingestion.notes import supersedes, take_notes
+from precontext.schemas.notes import Note
+from precontext.storage import standing_notes
+from precontext.storage.conversations import Conversation
+from precontext.storage.database import Connection
+from precontext.storage.leases import Claim
+from precontext.storage.messages import StoredMessage
+from precontext.storage.standing_notes import Rival
+from precontext.workers.runtime import Commit, Runtime
+
+_RIVALS = 24
+
+
+def store_standing(
+    connection: Connection,
+    namespace: str,
+    conversation: Conversation,
+    message: StoredMessage,
+    note: Note,
+) -> None:
+    owners = [None] * note.is_pin + [conversation.user] * bool(note.is_memory and conversation.user)
+    for user in owners:
+        key = standing_notes.add(connection, namespace, message, note, user)
+        _settle(connection, Rival(key, message.created_at, False, note))
+
+
+def index_memory(runtime: Runtime, claims: list[Claim]) -> Commit:
+    (claim,) = claims
+    key = int(claim.subject)
+    found = runtime.database.read(lambda connection: standing_notes.unembedded(connection, key))
+    if found is None:
+        return lambda connection: None
+    text, created_at = found
+    embedder = runtime.indexer(claim.author.namespace).embedder
+    (vector,) = embedder.embed_passages([text])
+    taken = take_notes(embedder, {"role": "user", "content": text}, vector, None)
+    plain = Note(text, "remark", 1, is_pin=False, is_memory=True, vector=vector)
+    note = replace(plain, kind=taken[0].kind) if taken else plain
+
+    def commit(connection: Connection) -> None:
+        if standing_notes.embed(connection, key, note):
+            _settle(connection, Rival(key, created_at, True, note))
+
+    return commit
+
+
+def _settle(connection: Connection, new: Rival) -> None:
+    """Event time decides which is newer, since an import may bring old statements last."""
+    for other in standing_notes.rivals(connection, new.key, _RIVALS):
+        older, newer = sorted((new, other), key=lambda each: (each.created_at, each.key))
+        # A guess never overrules what the caller asked to remember.
+        if (newer.is_explicit or not older.is_explicit) and supersedes(newer.note, older.note):
+            standing_notes.supersede(connection, older.key, newer.key)
+            if older is new:
+                return

@@ -1,0 +1,184 @@
+import base64
+import json
+from pathlib import Path
+from uuid import uuid4
+
+import jsonschema
+import pytest
+from samples import assistant, eventually, user
+
+from precontext import Precontext
+from precontext.schemas.errors import Unavailable
+from precontext.storage.database import Database
+from precontext.storage.writes import WRITES
+from precontext.workers.bus import Consumer
+from precontext.workers.events import event_schema
+from precontext.workers.streams import connect_redis
+
+SCHEMA = json.loads((Path(__file__).parent.parent / "docs/events.schema.json").read_text())
+
+
+def event(write, /, **data):
+    return {
+        "specversion": "1.0",
+        "id": uuid4().hex,
+        "source": "test",
+        "type": f"precontext.{write}",
+        "data": data,
+    }
+
+
+class Bus:
+    def __init__(self, redis_url, namespace):
+        self.redis = connect_redis(redis_url)
+        self.stream = f"precontext:{namespace}:events"
+        self._dead_letters = f"precontext:{namespace}:dead-letters"
+
+    def publish(self, *events):
+        for each in events:
+            self.redis.xadd(
+                self.stream, {"event": each if isinstance(each, bytes) else json.dumps(each)}
+            )
+
+    def dead_letters(self):
+        return [fields for _, fields in self.redis.xrange(self._dead_letters)]
+
+
+@pytest.fixture
+def bus(settings, pc):
+    return Bus(settings.find_redis(), pc.namespace)
+
+
+def contents(pc):
+    return [message["content"] for message in pc.messages("chat")]
+
+
+def test_the_published_schema_is_current_and_every_write_is_a_method():
+    assert event_schema() == SCHEMA, "Run: precontext event-schema > docs/events.schema.json"
+    assert set(WRITES) <= set(dir(Precontext))
+
+
+def test_events_cover_the_writes_and_apply_in_order(pc, bus):
+    events = [
+        event(
+            "add_messages",
+            conversation="chat",
+            user="u1",
+            messages=[user("one", id="1"), assistant("two", id="2")],
+        ),
+        event(
+            "add_messages",
+            conversation="chat",
+            messages=[user("只看华东区", id="1"), user("three", id="3")],
+        ),
+        event("delete_message", conversation="chat", id="2"),
+        event("pin", conversation="chat", id="1"),
+        event("pin", conversation="chat", id="3"),
+        event("unpin", conversation="chat", id="3"),
+        event("add_document", id="a", text="Refunds take five days."),
+        event(
+            "add_documents",
+            documents=[
+                {
+                    "id": "b",
+                    "filename": "b.txt",
+                    "data": base64.b64encode("年假?>>".encode()).decode(),
+                }
+            ],
+        ),
+        event("delete_document", id="a"),
+        event("remember", user="u1", text="Likes tea.", id="tea"),
+        event("remember", user="u1", text="Owns a boat.", id="boat"),
+        event("forget", user="u1", id="boat"),
+        event("add_messages", conversation="x", messages=[user("x")]),
+        event("delete_conversation", id="x"),
+        event("add_messages", conversation="y", user="u2", messages=[user("y")]),
+        event("delete_user", id="u2"),
+    ]
+    for each in events:
+        jsonschema.validate(each, SCHEMA)
+    bus.publish(*events)
+    pc.wait()
+    assert bus.dead_letters() == []
+    assert [(each["content"], each["pinned"]) for each in pc.messages("chat")] == [
+        ("只看华东区", True),
+        ("three", False),
+    ]
+    assert [hit.text for hit in pc.search("anything")] == ["年假?>>"]
+    assert [memory.id for memory in pc.memories("u1")] == ["tea"]
+    assert pc.messages("x") == pc.messages("y") == []
+    assert bus.redis.xlen(bus.stream) == 0
+
+
+def test_a_duplicate_neither_appends_nor_undoes_an_edit(pc, bus):
+    first = event(
+        "add_messages", conversation="chat", messages=[user("old", id="1"), user("no id")]
+    )
+    bus.publish(
+        first, first, event("add_messages", conversation="chat", messages=[user("new", id="1")])
+    )
+    pc.wait()
+    bus.publish(first)
+    pc.wait()
+    assert contents(pc) == ["new", "no id"]
+
+
+def test_the_events_time_dates_its_messages(pc, bus):
+    bus.publish(
+        event("add_messages", conversation="chat", messages=[user("x")])
+        | {"time": "2024-05-01T07:00:00+08:00"}
+    )
+    pc.wait()
+    assert pc.messages("chat")[0]["created_at"] == "2024-05-01T07:00:00+08:00"
+
+
+def test_bad_events_go_to_the_dead_letters_with_the_reason_and_block_nothing(pc, bus, tmp_path):
+    (tmp_path / "private.txt").write_text("private")
+    say = {"conversation": "chat", "messages": [user("fine")]}
+    bad = {
+        "not JSON": b"{\xff",
+        "id: Field required": {
+            key: value for key, value in event("add_messages", **say).items() if key != "id"
+        },
+        "is unknown": event("wait"),
+        "messages[0].role": event("add_messages", conversation="chat", messages=[{"content": "x"}]),
+        "path: Extra inputs": event("add_document", id="a", path=str(tmp_path / "private.txt")),
+        "belongs to another user": event("add_messages", **say, user="u2"),
+        "no message 'nope'": event("pin", conversation="chat", id="nope"),
+    }
+    bus.publish(
+        event("add_messages", **say, user="u1"), *bad.values(), event("add_messages", **say)
+    )
+    bus.redis.xadd(bus.stream, {"other": "field"})
+    pc.wait()
+    letters = bus.dead_letters()
+    for reason, letter in zip([*bad, "no field `event`"], letters, strict=True):
+        assert reason in letter[b"reason"].decode()
+    assert letters[0][b"event"] == b"{\xff"
+    assert contents(pc) == ["fine", "fine"]
+    assert pc.list_documents() == []
+
+
+def test_a_crashed_consumers_events_are_reclaimed(pc, bus):
+    with bus.redis.pipeline() as at_once:
+        at_once.xgroup_create(bus.stream, "precontext", id="0", mkstream=True)
+        at_once.xadd(
+            bus.stream,
+            {"event": json.dumps(event("add_messages", conversation="chat", messages=[user("x")]))},
+        )
+        at_once.xreadgroup("precontext", "crashed", {bus.stream: ">"})
+        assert at_once.execute()[-1]
+    assert eventually(lambda: contents(pc)) == ["x"]
+
+
+def test_an_event_stays_in_the_stream_until_it_is_stored(settings, pc, tmp_path):
+    unserved = settings.find_redis().replace("db=0", "db=2")
+    bus = Bus(unserved, pc.namespace)
+    bus.publish(event("add_messages", conversation="chat", messages=[user("x")]))
+    no_database = Database(lambda: f"postgresql:///precontext?host={tmp_path}")
+    with pytest.raises(Unavailable):
+        Consumer(unserved, no_database, lambda: None).step()
+    assert (bus.redis.xlen(bus.stream), bus.dead_letters()) == (1, [])
+    bus.redis.delete("precontext:consumer")  # As when its role lapses.
+    Consumer(unserved, Database(settings.find_database), lambda: None).step()
+    assert (bus.redis.xlen(bus.stream), contents(pc)) == (0, ["x"])
