@@ -107,7 +107,7 @@ def _replay(pc: Precontext, messages: list[dict]) -> list[tuple[int, int]]:
             context = pc.assemble(
                 conversation=conversation, system=SYSTEM, budget=Budget(recall=1_000)
             )
-            # Whole messages only, as the strictest caches match. A first prompt repeats nothing.
+            # Whole messages only, as the strictest caches match.
             same = os.path.commonprefix(
                 [list(map(json.dumps, each)) for each in (previous, context.messages)]
             )
@@ -116,7 +116,7 @@ def _replay(pc: Precontext, messages: list[dict]) -> list[tuple[int, int]]:
             )
             previous, unsent = context.messages, []
         unsent.append(message)
-    return counts
+    return counts[1:]  # The first prompt has none before it.
 
 
 MEASURES = {measure.__name__: measure for measure in (evidence, constraints, prefixes)}

@@ -16,7 +16,7 @@ from precontext.text.markup import end_of_own_blocks, speaker_of
 from precontext.text.request_tokens import count_message
 from precontext.text.tokens import Tokenizer
 
-LONGEST_WINDOW = 300
+LONGEST_WINDOW = 420
 """Only reached while the summary is far behind. What is older can still be recalled."""
 
 

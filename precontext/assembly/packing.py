@@ -12,12 +12,14 @@ from precontext.text.request_tokens import count_repeated
 from precontext.text.tokens import Tokenizer
 
 # The sizes below whole, in tokens of text, and how much of a passage's use each keeps.
-_STEPS = ((20, 0.45), (80, 0.75), (200, 0.9))
-# How fast the chance of being the needed passage falls with rank.
-_RANK_DECAY = 1.2
+_STEPS = ((15, 0.6), (70, 0.82), (200, 0.93))
+# How fast the chance of being the needed passage falls with rank, besides with score.
+_RANK_DECAY = 0.6
+# The best passage gets up to this share before the others get any.
+_SHARE_FOR_THE_BEST = 0.3
 _OPENING_TOKENS = 5
 _SMALLEST_PIECE_TOKENS = 16
-_SHORTEST_LINE_TOKENS = 14
+_SHORTEST_LINE_TOKENS = 11
 _REPEATED_SHARE = 0.6
 
 
@@ -56,7 +58,7 @@ def _plan(excerpts: Sequence[Excerpt], room: float) -> list[float]:
     """Tokens of text for each: every step up is taken in order of its use for its cost."""
     steps = []
     for rank, excerpt in enumerate(excerpts):
-        chance = (rank + 1) ** -_RANK_DECAY
+        chance = (excerpt.score or 1) * (rank + 1) ** -_RANK_DECAY
         text_tokens = len(excerpt.text) / excerpt.chars_per_token + 1
         sizes = [
             (size, use, excerpt.estimate(size)) for size, use in _STEPS if 1.3 * size < text_tokens
@@ -64,7 +66,8 @@ def _plan(excerpts: Sequence[Excerpt], room: float) -> list[float]:
         last_use = last_cost = 0.0
         worth = float("inf")
         for size, use, cost in [*sizes, (float("inf"), 1, excerpt.tokens + _OPENING_TOKENS)]:
-            worth = min(worth, chance * (use - last_use) / max(1, cost - last_cost))
+            if rank or cost > room * _SHARE_FOR_THE_BEST:
+                worth = min(worth, chance * (use - last_use) / max(1, cost - last_cost))
             steps.append((-worth, rank, size, cost))
             last_use, last_cost = use, cost
     planned, costs = [0.0] * len(excerpts), [0.0] * len(excerpts)

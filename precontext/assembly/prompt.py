@@ -69,8 +69,15 @@ class _Assembly:
         self.messages = found.get(owner) if reaches_messages else None
         text = search_text(self.dialogue.question, self.dialogue.earlier_questions())
         self.query = Query(text, settings, request.refresh) if text else None
+        has_older = self.messages and self.messages.scope.passage_count > len(self.dialogue.window)
+        target = self.documents or (self.messages if has_older else None)
+        if self.query and target and self.budget.recall:
+            self.query.embed_soon(target.embedder)
         self.past = (
             Past.read(connection, conversation) if conversation and self.budget.history else None
+        )
+        self.lag = measure_lag(
+            self.connection, self.namespace, self.dialogue, self.past, self.settings.window
         )
         self.standing = self._standing_notes()
         self.tools = [
@@ -134,9 +141,7 @@ class _Assembly:
                 *matches.sources,
                 *recalled.sources,
             ],
-            lag=measure_lag(
-                self.connection, self.namespace, self.dialogue, self.past, self.settings.window
-            ),
+            lag=self.lag,
         )
 
     def _standing_notes(self) -> list[StandingNote]:

@@ -1,8 +1,10 @@
 """The two legs of a search in one scope."""
 
+import os
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, TypeVar
 
 import numpy as np
@@ -36,7 +38,7 @@ class Query:
     settings: Settings
     refresh: bool = False
     """Whether to pass the cache by."""
-    _vectors: dict[str, Vectors] = field(default_factory=dict)
+    _vectors: dict[str, Future[Vectors]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if len(self.text) > _LONGEST_QUERY_CHARS:
@@ -47,14 +49,21 @@ class Query:
     def terms(self) -> list[str]:
         return query_terms(self.text)
 
-    def vector(self, embedder: str) -> Vectors:
+    def embed_soon(self, embedder: str) -> None:
+        """Start on the vector in another thread, while this one does the reads that need none."""
         if embedder not in self._vectors:
-            self._vectors[embedder] = cache_of(self.settings).get(
-                (embedder, self.text),
-                lambda: load_embedder(embedder, self.settings).embed_query(self.text),
-                refresh=self.refresh,
-            )
-        return self._vectors[embedder]
+            self._vectors[embedder] = _embedding_threads(os.getpid()).submit(self._embed, embedder)
+
+    def vector(self, embedder: str) -> Vectors:
+        self.embed_soon(embedder)
+        return self._vectors[embedder].result()
+
+    def _embed(self, embedder: str) -> Vectors:
+        return cache_of(self.settings).get(
+            (embedder, self.text),
+            lambda: load_embedder(embedder, self.settings).embed_query(self.text),
+            refresh=self.refresh,
+        )
 
     def cached(self, target: SearchableScope, what: tuple[Any, ...], compute: Callable[[], T]) -> T:
         """A result that holds for as long as the scope doesn't change."""
@@ -67,6 +76,12 @@ class Query:
     def baseline(self, embedder: str) -> float:
         """Its cosine to text that has nothing to do with it."""
         return relevance.baseline(embedder, self.settings, self.vector(embedder))
+
+
+@cache
+def _embedding_threads(_process: int) -> ThreadPoolExecutor:
+    """A forked child needs its own."""
+    return ThreadPoolExecutor(os.cpu_count(), "precontext-query")
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,6 +127,7 @@ def rank(
         return keyword_leg(connection, target, query, limit, among).ranking
     if mode == "vector":
         return vector_leg(connection, target, query, limit, among)
+    query.embed_soon(target.embedder)
     candidates = max(limit, CANDIDATES)
     by_keyword = keyword_leg(connection, target, query, candidates, among).ranking
     by_vector = vector_leg(connection, target, query, candidates, among)

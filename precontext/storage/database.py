@@ -33,7 +33,12 @@ _PLANNING = (
     "SET LOCAL enable_mergejoin = off; SET LOCAL jit = off;"
     "SET LOCAL plan_cache_mode = force_generic_plan;"
 )
-_BEGIN_READ = f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {_PLANNING}"
+GRAPH_BEAM = 64
+# Without iterative scans, a graph returns too few rows under a filter or after deletes.
+_BEGIN_READ = (
+    f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {_PLANNING}"
+    f"SET LOCAL hnsw.ef_search = {GRAPH_BEAM}; SET LOCAL hnsw.iterative_scan = relaxed_order"
+)
 # The time limit frees the locks of a frozen process.
 _BEGIN_WRITE = (
     f"BEGIN ISOLATION LEVEL READ COMMITTED; {_PLANNING}"

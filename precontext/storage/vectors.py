@@ -11,14 +11,13 @@ from pgvector import HalfVector
 
 from precontext.inference.protocols import Vectors
 from precontext.schemas.passages import Ranking
-from precontext.storage.database import Connection, column, int_array, rows
+from precontext.storage.database import GRAPH_BEAM, Connection, column, int_array, rows
 from precontext.storage.scopes import Scope
 
 GRAPH_FROM_PASSAGES = 2_000
 """From about here, walking a graph is quicker than scanning."""
 
 _LARGEST_GRAPH_DIMENSIONS = 4_000  # pgvector's limit for halfvec.
-_SMALLEST_BEAM = 100
 _LARGEST_BEAM = 1_000  # pgvector's limit for hnsw.ef_search.
 
 
@@ -114,11 +113,9 @@ def _walk_graph(
     limit: int,
     among: NDArray[np.int64] | None,
 ) -> Ranking:
-    beam = min(max(_SMALLEST_BEAM, limit), _LARGEST_BEAM)
-    connection.execute(
-        f"SET LOCAL hnsw.ef_search = {beam:d}; SET LOCAL hnsw.iterative_scan = relaxed_order",
-        prepare=False,
-    )
+    if limit > GRAPH_BEAM:
+        beam = min(limit, _LARGEST_BEAM)
+        connection.execute(f"SET LOCAL hnsw.ef_search = {beam:d}", prepare=False)
     mask = None
     if among is not None:
         flags = np.zeros(scope.next_number, dtype=np.bool_)
