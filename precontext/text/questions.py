@@ -16,7 +16,8 @@ _COURTESY = r"""
 """
 _SMALL_TALK = re.compile(rf"\W*+(?:(?:{_COURTESY})\W*+)*+", re.IGNORECASE | re.VERBOSE)
 _GOES_ON = re.compile(
-    r"^\W*(?:(?:ok|okay|thanks|so|then)\W+)?(?:and|but|also|or|(?:what|how) about|what if|same|only|now)\b"
+    r"^\W*(?:(?:ok|okay|thanks|so|then)\W+)?"
+    r"(?:and|but|also|or|(?:what|how) about|what if|same|only|now)\b"
     r"|^\W*(?:好的?\W*)?(?:那|还有|另外|然后|再|换成|如果是)|呢\W*$",
     re.IGNORECASE,
 )
