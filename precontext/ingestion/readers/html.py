@@ -38,6 +38,7 @@ _PAGE_END = re.compile(r"</(?:body|html)\s*>", re.IGNORECASE)
 _CLOSED_AT_ONCE = re.compile(r"<(?:script|title|style|textarea|iframe)\b[^<>]*/>", re.IGNORECASE)
 _BLANKS = re.compile(r"\s+")
 _WRAPPED_CHINESE = re.compile(r"(?<=[\u3001-\u9fff，；：])[ \t]*\r?\n\s*(?=[\u3001-\u9fff])")
+_DESCRIPTION = re.compile(r"(?=.{20}|[\u3400-\u9fff]{6}).*(?<!\.png|\.jpg|\.svg|\.gif)")
 _NO_TITLE = re.compile(r"untitled.*|document|index|home|title|无标题.*|首页|\S+\.\w{3,4}", re.I)
 
 
@@ -124,8 +125,8 @@ class _Writer:
                 current.marker, current.next_number = f"{number}.", number + 1
         elif tag == "br":
             self._pieces.append("\n")
-        elif tag == "img" and len(described := one_line(element.get("alt") or "")) > 20:
-            self._add(f" [Image: {described}] ")
+        elif tag == "img" and _DESCRIPTION.fullmatch(alt := one_line(element.get("alt") or "")):
+            self._add(f" [Image: {alt}] ")
         elif tag == "input" and element.get("type") in ("checkbox", "radio"):
             self._add("☐ " if element.get("checked") is None else "☑ ")
         elif tag == "sup" and (element.text or "").lstrip("-−").isdigit():

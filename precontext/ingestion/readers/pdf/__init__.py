@@ -46,7 +46,7 @@ def read_pdf(data: bytes) -> Reading:
     for number, page in enumerate(pages, start=1):
         page.lines = in_reading_order(page.lines, size)
         if note := _unread_note(page, number):
-            page.lines.append(Line(note, 0, 0, 0, 0, size, is_whole=True))
+            page.lines.append(Line(note, 0, 0, 0, 0, size, is_whole=True, is_footnote=True))
     reading = written(blocks_of(pages, size), title)
     return replace(reading, sections=without_tiny(reading.text, reading.sections, _TINY_BYTES))
 

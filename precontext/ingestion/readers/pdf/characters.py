@@ -21,6 +21,7 @@ _PLAIN = {
     **{ord(radical): plain for radical, plain in zip(_RADICALS[::2], _RADICALS[1::2], strict=True)},
     # Word's bullets and ticks, which its symbol fonts keep in the private area.
     **dict.fromkeys([0xF0B7, 0xF0A7, 0xF06C, 0xF06E, 0xF075, 0xF076, 0xF0D8], "•"),
+    0: "",
     0xF0FC: "✓",
     0xF0FE: "☑",
     0xF052: "☑",

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
+from itertools import pairwise
 from typing import Any
 
 import pypdfium2 as pdfium
@@ -35,13 +36,26 @@ def extract(source: pdfium.PdfPage) -> tuple[Page, list[Word], list[Box]]:
         page = Page(left, bottom, right, top)
         rules, pictured_area, paths = _drawings(source, glyphs.upright)
         page.pictured_share = pictured_area / max(1, (right - left) * (top - bottom))
-        visible = "".join(glyphs.text.split()).translate(glyphs.plain)
+        visible = "".join(glyphs.text.split())
         page.is_garbled = len(UNNAMED.findall(visible)) > max(10, len(visible) / 2)
         if not visible and paths > _PATHS_OF_A_DRAWING:
             page.pictured_share = 1
-        uprights = sorted({round(r.left) for r in rules if r.top - r.bottom > _THICKEST_RULE})
+        uprights = [rule for rule in rules if rule.top - rule.bottom > _THICKEST_RULE]
         words = [] if page.is_garbled else list(glyphs.words(uprights))
+    _restore_underscores(words, rules)
     return page, [word for word in words if not _is_stamp(word, page)], rules
+
+
+def _restore_underscores(words: list[Word], rules: list[Box]) -> None:
+    """TeX draws the _ in a name or an address as a short rule between two words."""
+    short = [rule for rule in rules if rule.top - rule.bottom < 2 < rule.right - rule.left < 8]
+    for before, word in pairwise(words if 0 < len(short) < _PATHS_OF_A_DRAWING else ()):
+        if word.left - before.right < word.size and any(
+            before.right - 1 < rule.left < rule.right < word.left + 1
+            and abs(rule.bottom - word.baseline) < 1
+            for rule in short
+        ):
+            before.text, before.right, word.after_space = before.text + "_", word.left, False
 
 
 def _is_stamp(word: Word, page: Page) -> bool:
@@ -74,17 +88,23 @@ class _Glyphs:
         self._degrees = max(angles, key=angles.__getitem__, default=0)
         self.upright = pdfium.PdfMatrix().rotate(self._degrees)
 
-    def words(self, uprights: list[int]) -> Iterator[Word]:
+    def words(self, uprights: list[Box]) -> Iterator[Word]:
         end = 0
         for match in _WORD.finditer(self.text):
             word = self._word(*match.span())
+            if not word.text:
+                continue
             # PDFium adds a space at any gap, also where Chinese type is only spread out.
             word.after_space = match.start() > end and not (
                 CHINESE.search(self.text[end - 1 : end] + match[0][0])
                 and raw.FPDFText_IsGenerated(self._page, end)
             )
             end = match.end()
-            crosses_rule = any(word.left + 2 < x < word.right - 2 for x in uprights)
+            crosses_rule = any(
+                word.left + 2 < rule.left < word.right - 2
+                and rule.bottom < word.baseline < rule.top
+                for rule in uprights
+            )
             if crosses_rule and not word.degrees and match[0].isprintable():
                 letters = [self._word(at, at + 1) for at in range(*match.span())]
                 letters[0].after_space = word.after_space

@@ -12,8 +12,8 @@ _OUTER_MARGIN_SHARE = 0.08
 _FEWEST_LINE_NUMBERS = 10
 _NUMBER = re.compile(r"\d{1,9}")
 _PAGE_NUMBER = re.compile(
-    r"[-–— ]*(?:page |第 ?)?(\d{1,6}|[ivx]{1,5})(?: ?页)?"
-    r"(?:[ ,，]*(?:/|of|共|/ ?共) ?\d+(?: ?页)?)?[-–— ]*",
+    r"[-–—]? ?(?:page |第 ?)?(\d{1,6}|[ivx]{1,5})(?: ?页)?"
+    r"(?:[ ,，]*(?:/|of|共|/ ?共) ?\d+(?: ?页)?)? ?[-–—]?",
     re.IGNORECASE,
 )
 
@@ -81,6 +81,9 @@ def _keys(line: Line, page_number: int) -> Iterator[tuple[str, int, int | None]]
     """Equal for lines that are the same but for a number that rises with the page."""
     place = round(line.baseline / 8)
     yield line.text, place, None
+    # Printers' marks, at the very edge, differ in several numbers.
+    if line.baseline < 25:
+        yield _NUMBER.sub("#", line.text), place, None
     for number in _NUMBER.finditer(line.text):
         rest = line.text[: number.start()] + line.text[number.end() :]
         offset = int(number[0]) - page_number

@@ -12,7 +12,7 @@ from precontext.ingestion.readers.pdf.characters import CHINESE, LINE_END_HYPHEN
 
 # A gap of this many times the type's size separates cells, not words.
 _CELL_GAP = 2.2
-_LEADER = re.compile(r"(?: ?[.·…]){5,}")
+_LEADER = re.compile(r"(?: ?[.·…]){5,}| \.{2,}$")
 MARKER = re.compile(
     r"[•●○◦▪■□◆➢✓☐☑]|[-–*] |\(?(?:\d{1,3}|[a-zA-Z]|[ivx]{2,4})[.)](?: |$)|\d{1,3}[、．]"
     r"|[（(][\d一二三四五六七八九十]+[）)]|[一二三四五六七八九十]+、|第[\d一二三四五六七八九十百零]+[章节条]"
@@ -103,7 +103,7 @@ def joint(before: str, after: str) -> str:
     """What stands between two lines of one paragraph."""
     if CHINESE.match(before[-1]) or CHINESE.match(after[0]):
         return ""
-    ends_in_dash = before[-1] in "-–—/" and before[-2:-1] != " "
+    ends_in_dash = before[-1] in "-–—/@_=" and before[-2:-1] != " "
     return (
         ""
         if ends_in_dash
@@ -134,11 +134,14 @@ def _line(row: list[Word]) -> Line:
             text, has_cells = text + " | ", True
         elif is_raised and gap < 0.3 and word.text[0].isdigit():
             text += "^"
-        elif gap > 0.8 or (word.after_space and gap > 0.08):
+        elif gap > 0.4 or (word.after_space and gap > 0.08):
             text += " "
+        elif before is row[0] and before.size < size * 0.85:
+            text += " "  # a footnote's number
         text += word.text
     text, leaders = _LEADER.subn(" ", text.replace(LINE_END_HYPHEN, "-"))
     first = row[0]
+    lettered = [word for word in row if any(map(str.isalpha, word.text))]
     return Line(
         tidy(text),
         first.left,
@@ -146,7 +149,7 @@ def _line(row: list[Word]) -> Line:
         baseline,
         baseline + size * 0.7,
         size,
-        is_bold=all(word.is_bold for word in row if any(map(str.isalpha, word.text))),
+        is_bold=bool(lettered) and all(word.is_bold for word in lettered),
         first_word_width=2 * size if CHINESE.search(first.text) else first.right - first.left,
         has_cells=has_cells or bool(leaders),
     )

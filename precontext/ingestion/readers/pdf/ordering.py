@@ -59,13 +59,17 @@ def in_reading_order(lines: list[Line], body_size: float) -> list[Line]:
         outline = _outline(run)
         beneath = (at for at, (other, _) in enumerate(placed) if _is_above(outline, other))
         placed.insert(next(beneath, len(placed)), (outline, run))
-    body = [outline for outline, _ in placed if outline.size >= body_size * 0.9]
-    for outline, run in placed:
-        is_lowest = not any(_is_above(outline, other) for other in body)
-        is_marked = outline.text[0].isdigit() or outline.text[0] in "*†‡①②③"
-        if outline.size < body_size * 0.9 and is_lowest and is_marked and not run[0].is_whole:
-            for line in run:
-                line.is_footnote = True
+    body = [outline for outline, _ in placed if outline.size >= body_size * 0.85]
+    small = [
+        line
+        for outline, run in placed
+        if outline.size < body_size * 0.85 and not any(_is_above(outline, b) for b in body)
+        for line in run
+        if not line.is_whole
+    ]
+    if any(line.text[0].isdigit() or line.text[0] in "*†‡" for line in small):
+        for line in small:
+            line.is_footnote = True
     ordered = [line for _, run in placed for line in run]
     return sorted(ordered, key=lambda line: line.is_footnote)
 

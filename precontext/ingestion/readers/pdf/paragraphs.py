@@ -15,6 +15,8 @@ _NO_HEADING_END = re.compile(r"[.,;。，；]$")
 _BULLET = re.compile(r"[•●○◦▪■◆➢] ?")
 _WORD = re.compile(r"[^\W\d_]+(?:-[^\W\d_]+)*")
 _BROKEN_WORD = re.compile(r"([^\W\d_]+)-$")
+_NOTE_START = re.compile(r"\d+ ")
+_FIGURE = re.compile(r"\d[,.]\d")
 _SECTION_NUMBER = re.compile(r"\d+((?:\.\d+)*)")
 # In multiples of the type's size: shorter lines were ended on purpose.
 _SHORTEST_WRAPPED_LINE = 11
@@ -28,19 +30,22 @@ class _Paragraph:
 
 
 def blocks_of(pages: list[Page], body_size: float) -> Iterator[Block]:
-    paragraphs = _paragraphs(pages)
+    paragraphs = _paragraphs(pages, body_size)
     words = Counter(
         word for page in pages for line in page.lines for word in _WORD.findall(line.text.lower())
     )
     blocks = [_block(paragraph, words) for paragraph in paragraphs]
     ranks = [_rank(p.lines, b.text, body_size) for p, b in zip(paragraphs, blocks, strict=True)]
-    levels = {rank: level for level, rank in enumerate(sorted(set(filter(None, ranks))), start=1)}
+    # Of two kinds of heading in one size, the one that comes first is the higher.
+    kinds = sorted(dict.fromkeys(filter(None, ranks)), key=lambda rank: rank[:2])
+    levels = {rank: level for level, rank in enumerate(kinds, start=1)}
     columns = 0
     for paragraph, block, rank in zip(paragraphs, blocks, ranks, strict=True):
         rows = paragraph.lines[0].rows if paragraph.lines else None
         if rows:
             # A table that goes on from the page before has no header of its own.
-            goes_on = bool(block.page_starts) and len(rows[0]) == columns
+            is_alike = len(rows[0]) == columns or any(map(_FIGURE.search, rows[0]))
+            goes_on = bool(block.page_starts and columns) and is_alike
             block.text = table(rows, has_header=not goes_on).text
         elif rank:
             block.heading_level = levels[rank]
@@ -48,7 +53,7 @@ def blocks_of(pages: list[Page], body_size: float) -> Iterator[Block]:
         yield block
 
 
-def _paragraphs(pages: list[Page]) -> list[_Paragraph]:
+def _paragraphs(pages: list[Page], body_size: float) -> list[_Paragraph]:
     pitches = _pitches(pages)
     paragraphs: list[_Paragraph] = []
     waiting_pages, room = 0, 0.0
@@ -58,7 +63,7 @@ def _paragraphs(pages: list[Page]) -> list[_Paragraph]:
         for at, line in enumerate(page.lines):
             target = notes if line.is_footnote and not waiting_pages else paragraphs
             pitch = None if waiting_pages else pitches.get(line.size, line.size * 1.3)
-            if not (target and _continues(target[-1].lines, line, room, pitch)):
+            if not (target and _continues(target[-1].lines, line, room, pitch, body_size)):
                 target.append(_Paragraph())
             if waiting_pages:
                 target[-1].new_pages[len(target[-1].lines)] = waiting_pages
@@ -99,7 +104,9 @@ def _room(lines: list[Line], at: int) -> float:
     return max(near, default=line.right) - line.right
 
 
-def _continues(lines: list[Line], line: Line, room: float, pitch: float | None) -> bool:
+def _continues(
+    lines: list[Line], line: Line, room: float, pitch: float | None, body_size: float
+) -> bool:
     """`pitch` is None at the top of a page."""
     above, size = lines[-1], line.size
     if above.is_whole or line.is_whole or above.has_cells or line.has_cells:
@@ -108,11 +115,15 @@ def _continues(lines: list[Line], line: Line, room: float, pitch: float | None) 
     reads_on = is_open and line.text[0].islower()
     if abs(above.size - size) > size * (0.25 if reads_on else 0.07) or _BULLET.match(line.text):
         return False
-    if above.is_bold != line.is_bold and not reads_on:
+    if line.text[0] in "□☐☑√✓" or (
+        line.is_footnote and _NOTE_START.match(line.text) and not is_open
+    ):
+        return False
+    if above.is_bold != line.is_bold and not reads_on and size < body_size * 1.3:
         return False
     if MARKER.match(line.text) and (not is_open or MARKER.match(lines[0].text)):
         return False
-    if above.right - above.left < size * _SHORTEST_WRAPPED_LINE:
+    if above.right - above.left < size * _SHORTEST_WRAPPED_LINE and not above.text.endswith("/"):
         return False
     is_full = reads_on or room < line.first_word_width + size
     step = above.baseline - line.baseline
@@ -156,7 +167,7 @@ def _is_hyphenated(before: str, after: str, words: Counter[str]) -> bool:
     return not (is_compound or (len(head) > 2 and words[head] > 1 and words[tail] > 1))
 
 
-def _rank(lines: list[Line], text: str, body_size: float) -> tuple[int, int] | None:
+def _rank(lines: list[Line], text: str, body_size: float) -> tuple[int, int, bool] | None:
     """Sorts headings from the highest; None for other text."""
     if not 0 < len(lines) <= 3 or lines[0].is_whole or lines[0].has_cells or lines[0].is_footnote:
         return None
@@ -167,4 +178,4 @@ def _rank(lines: list[Line], text: str, body_size: float) -> tuple[int, int] | N
     if not (is_bold or size >= body_size * 1.15) or sum(map(str.isalpha, text)) < 2:
         return None
     number = _SECTION_NUMBER.match(text)
-    return -round(size), number[1].count(".") if number else 0
+    return -round(size), number[1].count(".") if number else 0, is_bold
