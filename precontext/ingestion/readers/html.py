@@ -46,7 +46,7 @@ def read_html(source: str) -> Reading:
     parser = etree.HTMLParser(encoding="utf-8", remove_comments=True, huge_tree=True)
     markup = _CLOSED_AT_ONCE.sub("", _PAGE_END.sub("", clean_text(source)))
     root = etree.fromstring(f"{markup}<p>".encode(), parser)
-    if any(error.level_name == "FATAL" for error in parser.error_log):  # type: ignore[attr-defined]
+    if any(error.level_name == "FATAL" for error in parser.error_log):
         raise InvalidInput("The page nests too deeply. Close its open tags, or save it as PDF.")
     stated = one_line(tidy(root.findtext("head/title") or ""))
     blocks = _Writer(0).blocks_of(without_furniture(root))
@@ -93,7 +93,7 @@ class _Writer:
                 self._add(element.tail if element is not root else "")
             elif whole := self._whole(element):
                 self._blocks += whole
-                walk.skip_subtree()  # type: ignore[attr-defined]
+                walk.skip_subtree()
             else:
                 self._open(element)
                 self._add(element.text)

@@ -9,7 +9,7 @@ _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 # Office wraps a file with a password in its old container, under this name.
 _ENCRYPTED_OFFICE = "EncryptedPackage".encode("utf-16-le")
 
-_KINDS = {
+_KINDS: dict[bytes | tuple[bytes, ...], str] = {
     _PDF: 'a PDF. Rename it to .pdf, or pass format="pdf"',
     _ZIP: "a ZIP archive, as .docx, .pptx and .xlsx files are. Give it its real suffix",
     _OLD_OFFICE: "an old Office file (.doc, .ppt or .xls). Save it as .docx, .pptx or .xlsx",

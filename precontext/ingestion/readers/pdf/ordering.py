@@ -1,4 +1,4 @@
-"""Reading order. Most PDFs draw their text in it, so that order is kept unless it is plainly wrong."""
+"""Reading order. Most PDFs draw their text in it, so theirs is kept unless it is plainly wrong."""
 
 from collections import defaultdict
 from itertools import pairwise

@@ -15,6 +15,7 @@ _NO_HEADING_END = re.compile(r"[.,;。，；]$")
 _BULLET = re.compile(r"[•●○◦▪■◆➢] ?")
 _WORD = re.compile(r"[^\W\d_]+(?:-[^\W\d_]+)*")
 _BROKEN_WORD = re.compile(r"([^\W\d_]+)-$")
+_CHINESE_ITEM = re.compile(r"\d+\. [\u3400-\u9fff]")
 _NOTE_START = re.compile(r"\d+ ")
 _FIGURE = re.compile(r"\d[,.]\d")
 _SECTION_NUMBER = re.compile(r"\d+((?:\.\d+)*)")
@@ -121,7 +122,8 @@ def _continues(
         return False
     if above.is_bold != line.is_bold and not reads_on and size < body_size * 1.3:
         return False
-    if MARKER.match(line.text) and (not is_open or MARKER.match(lines[0].text)):
+    is_listed = MARKER.match(lines[0].text) or _CHINESE_ITEM.match(line.text)
+    if MARKER.match(line.text) and (is_listed or not is_open):
         return False
     if above.right - above.left < size * _SHORTEST_WRAPPED_LINE and not above.text.endswith("/"):
         return False
