@@ -38,6 +38,7 @@ _PAGE_END = re.compile(r"</(?:body|html)\s*>", re.IGNORECASE)
 _CLOSED_AT_ONCE = re.compile(r"<(?:script|title|style|textarea|iframe)\b[^<>]*/>", re.IGNORECASE)
 _BLANKS = re.compile(r"\s+")
 _WRAPPED_CHINESE = re.compile(r"(?<=[\u3001-\u9fff，；：])[ \t]*\r?\n\s*(?=[\u3001-\u9fff])")
+_DESCRIPTION = re.compile(r"(?=.{20}|[\u3400-\u9fff]{6}).*(?<!\.png|\.jpg|\.svg|\.gif)")
 _NO_TITLE = re.compile(r"untitled.*|document|index|home|title|无标题.*|首页|\S+\.\w{3,4}", re.I)
 
 
@@ -45,7 +46,7 @@ def read_html(source: str) -> Reading:
     parser = etree.HTMLParser(encoding="utf-8", remove_comments=True, huge_tree=True)
     markup = _CLOSED_AT_ONCE.sub("", _PAGE_END.sub("", clean_text(source)))
     root = etree.fromstring(f"{markup}<p>".encode(), parser)
-    if any(error.level_name == "FATAL" for error in parser.error_log):  # type: ignore[attr-defined]
+    if any(error.level_name == "FATAL" for error in parser.error_log):
         raise InvalidInput("The page nests too deeply. Close its open tags, or save it as PDF.")
     stated = one_line(tidy(root.findtext("head/title") or ""))
     blocks = _Writer(0).blocks_of(without_furniture(root))
@@ -92,7 +93,7 @@ class _Writer:
                 self._add(element.tail if element is not root else "")
             elif whole := self._whole(element):
                 self._blocks += whole
-                walk.skip_subtree()  # type: ignore[attr-defined]
+                walk.skip_subtree()
             else:
                 self._open(element)
                 self._add(element.text)
@@ -124,8 +125,8 @@ class _Writer:
                 current.marker, current.next_number = f"{number}.", number + 1
         elif tag == "br":
             self._pieces.append("\n")
-        elif tag == "img" and len(described := one_line(element.get("alt") or "")) > 20:
-            self._add(f" [Image: {described}] ")
+        elif tag == "img" and _DESCRIPTION.fullmatch(alt := one_line(element.get("alt") or "")):
+            self._add(f" [Image: {alt}] ")
         elif tag == "input" and element.get("type") in ("checkbox", "radio"):
             self._add("☐ " if element.get("checked") is None else "☑ ")
         elif tag == "sup" and (element.text or "").lstrip("-−").isdigit():
