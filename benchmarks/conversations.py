@@ -1,9 +1,8 @@
 """What prompts keep of long conversations, and how much of each repeats the one before."""
 
-import json
-import os
 import random
 import statistics
+from itertools import takewhile
 from pathlib import Path
 from uuid import uuid4
 
@@ -108,9 +107,8 @@ def _replay(pc: Precontext, messages: list[dict]) -> list[tuple[int, int]]:
                 conversation=conversation, system=SYSTEM, budget=Budget(recall=1_000)
             )
             # Whole messages only, as the strictest caches match.
-            same = os.path.commonprefix(
-                [list(map(json.dumps, each)) for each in (previous, context.messages)]
-            )
+            pairs = zip(previous, context.messages, strict=False)
+            same = list(takewhile(lambda pair: pair[0] == pair[1], pairs))
             counts.append(
                 (count_tokens(context.messages[: len(same)]) if same else 0, context.tokens)
             )

@@ -1,10 +1,12 @@
 import datetime
 import threading
 
+import fsspec
 import pytest
+from sample_files import SCAN, docx, page, paragraph, pdf, pptx
 from samples import DOCUMENTS, eventually, prose
 
-from precontext import InvalidInput, JobFailed, NotFound
+from precontext import Budget, InvalidInput, JobFailed, NotFound
 
 
 def found(pc, query, **options):
@@ -163,3 +165,47 @@ def test_an_unreadable_file_fails_alone_and_leaves_the_earlier_version(pc):
     statuses = {document.id: document.status for document in pc.list_documents()}
     assert statuses == {document["id"]: "done" for document in DOCUMENTS} | {"bad": "failed"}
     assert found(pc, "earlier", mode="keyword") == ["bad"]
+
+
+def test_each_format_is_found_with_its_page_and_heading(pc):
+    files = {
+        "a.pdf": pdf(page("Nothing much here."), page("The walrus sleeps at noon.")),
+        "b.docx": docx(paragraph("Birds", heading=1), paragraph("The heron fishes at dawn.")),
+        "c.pptx": pptx(("Intro", "Hello", ""), ("猫科", "雪豹住在高原上。", "")),
+        "d.html": b"<nav>otter menu</nav><h1>Rivers</h1><p>The otter swims.</p>",
+        "e.py": b"def feed_badger(amount):\n    return amount * 2\n",
+    }
+    pc.add_documents(
+        {"id": name, "filename": name, "data": data} for name, data in files.items()
+    ).wait()
+    hits = [
+        pc.search(word, mode="keyword")[0]
+        for word in ("walrus", "heron", "雪豹", "otter", "badger")
+    ]
+    assert [hit.document_id for hit in hits] == list(files)
+    assert (hits[1].heading, hits[2].page, hits[3].heading) == ("Birds", 2, "Rivers")
+    assert "menu" not in hits[3].text
+    context = pc.assemble("When does the walrus sleep?", budget=Budget(recall=45))
+    assert context.sources[0].page == 2
+    assert 'page="2"' in context.messages[-1]["content"]
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [(pdf(SCAN), "scanned"), (pdf(page("x"), encrypted=True), "encrypted"), (pdf(""), "empty")],
+    ids=["scanned", "encrypted", "empty"],
+)
+def test_a_pdf_without_text_is_a_failed_job_that_says_why(pc, data, cause):
+    with pytest.raises(JobFailed, match=cause):
+        pc.add_document("a", data=data, format="pdf").wait()
+
+
+def test_a_document_can_come_from_object_storage(pc):
+    fsspec.filesystem("memory").pipe("/bucket/notes.md", b"Refunds take five days.")
+    pc.add_document("a", path="memory://bucket/notes.md").wait()
+    assert (pc.get_document("a").title, pc.get_document("a").text) == (
+        "notes",
+        "Refunds take five days.",
+    )
+    with pytest.raises(InvalidInput, match="No such file"):
+        pc.add_document("a", path="memory://bucket/other.md")

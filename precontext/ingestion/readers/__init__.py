@@ -2,7 +2,6 @@
 
 from precontext.ingestion.readers.blocks import Reading, leading_title
 from precontext.ingestion.readers.signatures import check_signature
-from precontext.ingestion.reading import read_text
 from precontext.ingestion.sections import (
     Section,
     front_matter_title,
@@ -11,6 +10,7 @@ from precontext.ingestion.sections import (
 )
 from precontext.schemas.errors import InvalidInput
 from precontext.schemas.formats import BINARY_FORMATS, Format
+from precontext.text.decoding import read_text
 
 __all__ = ["Reading", "read"]
 
