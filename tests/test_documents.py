@@ -209,3 +209,16 @@ def test_a_document_can_come_from_object_storage(pc):
     )
     with pytest.raises(InvalidInput, match="No such file"):
         pc.add_document("a", path="memory://bucket/other.md")
+
+
+def test_unchanged_chunks_follow_the_new_versions_offsets_and_metadata(pc):
+    tail = "# Two\n\nThe walrus sleeps.\n\n# Two\n\nThe walrus sleeps."
+    pc.add_document("a", text=f"# One\n\nShort.\n\n{tail}", metadata={"dept": "hr"}).wait()
+    assert len(pc.search("walrus", where={"dept": "hr"})) == 3
+    text = f"# One\n\nRather longer now.\n\n{tail}"
+    for dept in ("hr", "it"):
+        pc.add_document("a", text=text, metadata={"dept": dept}).wait()
+        hits = pc.search("walrus", where={"dept": dept})
+        assert [text[hit.start_char : hit.end_char] for hit in hits] == [hit.text for hit in hits]
+        assert len({hit.start_char for hit in hits}) == 3
+    assert pc.search("walrus", where={"dept": "hr"}) == pc.search("short", mode="keyword") == []

@@ -9,14 +9,23 @@ from itertools import chain
 from precontext.inference.protocols import Embedder
 from precontext.ingestion.chunking import chunk_spans
 from precontext.ingestion.readers import Reading
+from precontext.ingestion.sections import Section
 from precontext.schemas.messages import ChatMessage, text_of
 from precontext.schemas.passages import NewPassage, Unit
 from precontext.text import markup
-from precontext.text.boundaries import Span, code_spans, cut_before, units_of
+from precontext.text.boundaries import (
+    Span,
+    code_spans,
+    cut_before,
+    sentence_spans,
+    trimmed,
+    units_of,
+)
 from precontext.text.terms import passage_terms
 from precontext.text.tokens import tokenizer_named
 
 _LONGEST_LABEL_TOKENS = 64
+_LONGEST_SENTENCE_CHARS = 600
 # A tool's result can be megabytes of rows. It is stored whole, but only its start is searched.
 _SEARCHED_TOOL_RESULT_CHARS = 6_000
 
@@ -31,14 +40,13 @@ class Chunker:
 
     def of_document(self, reading: Reading, title: str | None) -> list[NewPassage]:
         passages = []
-        for section in reading.sections:
+        for section, page in _by_page(reading):
             heading = " > ".join(section.headings) or None
             label = markup.source_label(title, heading)
             body = reading.text[section.start_char : section.end_char]
             code = [(0, len(body))] if reading.is_code else code_spans(body)
             for span, embedded in self._chunks(body, code, label, "\n"):
                 text, start = body[slice(*span)], section.start_char + span[0]
-                page = bisect_right(reading.page_starts, start) or None
                 shown = markup.source_body(label, text, page)
                 units = units_of(body, span, code)
                 passages.append(_passage(text, start, label, embedded, shown, units, heading, page))
@@ -80,6 +88,22 @@ class Chunker:
         if len(starts) > longest:
             label = label[: starts[longest]]
         return label + separator, min(len(starts), longest) + 1
+
+
+def _by_page(reading: Reading) -> Iterator[tuple[Section, int | None]]:
+    """Sections divided at the first sentence of each page, so that citations name the right one."""
+    text, page_starts = reading.text, reading.page_starts
+    for section in reading.sections:
+        start, last = section.start_char, section.end_char
+        while start < last:
+            start = trimmed(text, start, last)[0] if page_starts else start
+            page = bisect_right(page_starts, start)
+            end = last
+            if page < len(page_starts) and (turn := page_starts[page]) < last:
+                nearby = sentence_spans(text[start : min(last, turn + _LONGEST_SENTENCE_CHARS)])
+                end = next((start + at for at, _ in nearby if start + at >= turn), turn)
+            yield Section(start, end, section.headings), page or None
+            start = end
 
 
 def _passage(

@@ -33,5 +33,6 @@ class NewPassage:
 
     @cached_property
     def digest(self) -> bytes:
-        """Passages with equal digests share a vector."""
-        return hashlib.blake2b(self.embedded_text.encode(), digest_size=16).digest()
+        """Passages with equal digests are indexed alike, wherever they stand."""
+        indexed = f"{self.embedded_text}\0{self.term_lines}\0{self.units}"
+        return hashlib.blake2b(indexed.encode(), digest_size=16).digest()

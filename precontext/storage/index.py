@@ -1,5 +1,6 @@
 """Changes to the search index. Passages, vectors, postings and statistics move together."""
 
+import json
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import starmap
@@ -17,6 +18,7 @@ from precontext.storage.passages import UNIT
 
 SourceColumn = Literal["version_id", "message_key"]
 
+_CARRIED_FIELDS = ("start_char", "end_char", "page", "heading", "tokens", "counted_with")
 _PASSAGE_TYPES = "int8 int4 text int8 int4 int4 int4 int4 text bytea int4 text text bytea text"
 
 
@@ -29,7 +31,7 @@ def add(
     by_source: Mapping[int, Sequence[NewPassage]],
     by_digest: Mapping[bytes, Vectors],
 ) -> None:
-    """Index passages. Those of one source get consecutive numbers."""
+    """Index passages."""
     new = [(source, passage) for source, passages in by_source.items() for passage in passages]
     if not new:
         return
@@ -66,6 +68,38 @@ def add(
     scopes.record_change(connection, scope, len(new), sum(map(Counter.total, terms)), vector_sum)
     if vectors.needs_graph(scope, len(new)) or postings.needs_merging(connection, scope.id):
         tidy_later(connection, author, scope.id)
+
+
+def carry_over(
+    connection: Connection, old_version: int, new_version: int, passages: Sequence[NewPassage]
+) -> list[NewPassage]:
+    """Hand unchanged passages to a document's new version. Returns those that are really new."""
+    unchanged: defaultdict[bytes, list[tuple[int, int]]] = defaultdict(list)
+    query = "SELECT digest, scope_id, number FROM precontext.passages WHERE version_id = %s::bigint"
+    for digest, scope_id, number in rows(connection, query, (old_version,)):
+        unchanged[digest].append((scope_id, number))
+    moved, new = [], []
+    for passage in passages:
+        if places := unchanged[passage.digest]:
+            fields = {name: getattr(passage, name) for name in _CARRIED_FIELDS}
+            moved.append(dict(zip(("scope_id", "number"), places.pop(), strict=True)) | fields)
+        else:
+            new.append(passage)
+    if moved:
+        assignments = ", ".join(f"{name} = new.{name}" for name in _CARRIED_FIELDS)
+        connection.execute(
+            f"""
+            WITH moved AS (
+                UPDATE precontext.passages passage
+                SET version_id = %s::bigint, {assignments}
+                FROM json_populate_recordset(NULL::precontext.passages, %s::json) new
+                WHERE passage.scope_id = new.scope_id AND passage.number = new.number
+            )
+            UPDATE precontext.scopes SET version = version + 1 WHERE id = %s::bigint
+            """,
+            (new_version, json.dumps(moved), moved[0]["scope_id"]),
+        )
+    return new
 
 
 def remove(

@@ -69,9 +69,14 @@ def index_documents(runtime: Runtime, claims: list[Claim]) -> Commit:
             else:
                 ready.append(version)
         author = claims[0].author
+        new = {version.id: chunked[version.id].passages for version in ready}
+        for version in ready:
+            if version.replaces:
+                new[version.id] = index.carry_over(
+                    connection, version.replaces, version.id, new[version.id]
+                )
         documents.make_live(connection, author, ready)
         staging.clear(connection, [version.id for version in ready])
-        new = {version.id: chunked[version.id].passages for version in ready}
         index.add(
             connection, author, indexer.generation_id, scopes.DOCUMENTS, "version_id", new, vectors
         )

@@ -213,7 +213,7 @@ CREATE TABLE precontext.passages (
     term_count integer NOT NULL,
     tokens integer NOT NULL,
     counted_with text NOT NULL,
-    digest bytea NOT NULL,  -- Of what was embedded.
+    digest bytea NOT NULL,  -- Of what was embedded and indexed.
     page integer,
     heading text,
     text text NOT NULL,
