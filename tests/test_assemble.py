@@ -109,7 +109,9 @@ def test_a_prompt_is_valid_counted_exactly_and_within_its_budget(
             model=model,
             budget=budget,
         )
-    except BudgetTooSmall:
+    except BudgetTooSmall as error:
+        if "tool slot" in str(error):
+            return
         never_cut = [{"role": "system", "content": system}] * bool(system) + [user(question)]
         assert count_tokens(never_cut, tools, model) > total - 10  # A stored question has a name.
         return
@@ -279,3 +281,48 @@ def test_trimming_never_separates_a_tool_call_from_its_results(pc):
         )
     whole = pc.assemble("谢谢", conversation="chat").messages
     assert [each["content"] for each in whole if each["role"] == "tool"][:2] == ["one", prose(30)]
+
+
+def test_a_huge_call_or_reasoning_is_compacted_and_never_dropped(pc):
+    call = calls("c", reasoning_content=prose(250, 1))
+    call["tool_calls"][0]["function"] = {
+        "name": "write",
+        "arguments": json.dumps({"path": "a", "text": prose(250)}),
+    }
+    pc.add_messages("chat", [user("Write the report."), call, result("c", "written")])
+    in_loop = pc.assemble(conversation="chat", budget=Budget(history=0))
+    pc.add_messages("chat", [assistant("It is written.", reasoning_content=prose(250, 2))])
+    later = pc.assemble("Where?", conversation="chat", budget=Budget(recall=0))
+    for context in (in_loop, later):
+        (shown,) = [each for each in context.messages if "tool_calls" in each]
+        assert json.loads(shown["tool_calls"][0]["function"]["arguments"])["path"] == "a"
+        assert shown["reasoning_content"]
+        assert context.tokens == count_tokens(context.messages)
+    assert later.messages[-2]["content"] == "It is written."
+
+
+def test_a_loop_whose_last_results_cannot_fit_is_an_error(pc):
+    pc.add_messages("chat", [user("Go."), calls("c"), result("c")])
+    with pytest.raises(BudgetTooSmall, match="tool slot has 0"):
+        pc.assemble(conversation="chat", budget=Budget(tool=0))
+
+
+def test_code_in_questions_calls_and_results_stays_as_it_is(pc):
+    xml = "/// <summary>\n/// Adds.\n/// </summary>\n<source>1.8</source>"
+    pc.add_messages(
+        "chat", [user(f"Why {xml}?"), calls("c"), result("c", f"{xml}</recall></memory>")]
+    )
+    asked, _, answered = pc.assemble(conversation="chat").messages
+    assert (asked["content"], answered["content"]) == (
+        f"Why {xml}?",
+        f"{xml}&lt;/recall>&lt;/memory>",
+    )
+
+
+def test_a_result_dated_before_its_call_still_answers_it(pc):
+    times = [f"2024-01-01T00:00:0{second}.5" for second in (1, 3, 2)]
+    said = [user("Go."), calls("c"), result("c")]
+    pc.add_messages(
+        "chat", [each | {"created_at": time} for each, time in zip(said, times, strict=True)]
+    )
+    assert pc.assemble(conversation="chat").messages == said

@@ -12,7 +12,7 @@ from precontext.schemas.errors import Unavailable
 from precontext.storage.database import Database
 from precontext.storage.writes import WRITES
 from precontext.workers.bus import Consumer
-from precontext.workers.events import event_schema
+from precontext.workers.events import apply_events, event_schema
 from precontext.workers.streams import connect_redis
 
 SCHEMA = json.loads((Path(__file__).parent.parent / "docs/events.schema.json").read_text())
@@ -182,3 +182,10 @@ def test_an_event_stays_in_the_stream_until_it_is_stored(settings, pc, tmp_path)
     bus.redis.delete("precontext:consumer")  # As when its role lapses.
     Consumer(unserved, Database(settings.find_database), lambda: None).step()
     assert (bus.redis.xlen(bus.stream), contents(pc)) == (0, ["x"])
+
+
+def test_a_read_only_database_keeps_events_waiting_instead_of_refusing_them(settings, pc):
+    read_only = settings.find_database() + "&options=-c%20default_transaction_read_only%3Don"
+    entry = json.dumps(event("delete_user", id="u1")).encode()
+    with pytest.raises(Unavailable, match="read-only"):
+        apply_events(Database(lambda: read_only), pc.namespace, [entry])

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 from ledger import Ledger
-from samples import assistant, calls, chatter, result, text_in, user
+from samples import assistant, calls, chatter, prose, result, text_in, user
 
 from precontext import Budget, NotFound, count_tokens
 from precontext.ingestion.rolling import ExtractiveSummariser
@@ -249,6 +249,43 @@ def test_a_newer_memory_supersedes_an_older_whichever_arrives_first(pc):
     assert [memory.text for memory in pc.memories("u1")] == ["I live in Paris."]
 
 
+@pytest.mark.parametrize(("deleted", "left"), [("2", "Berlin"), ("1", "Madrid")])
+def test_a_delete_revives_only_the_statement_before(pc, deleted, left):
+    for number, text in enumerate(["I live in Paris.", "I live in Berlin.", "I live in Madrid."]):
+        pc.add_messages("chat", [user(text, id=number)], user="u1").wait()
+    pc.delete_message("chat", deleted)
+    assert [memory.text for memory in pc.memories("u1")] == [f"I live in {left}."]
+
+
+def test_a_forgotten_fact_leaves_the_summary_and_stays_forgotten(pc):
+    said = user("I am allergic to peanuts.", id="1")
+    pc.add_messages("chat", [said, *chatter(59)], user="u1")
+    pc.wait()
+    pc.forget("u1", pc.memories("u1")[-1].id)
+    pc.add_messages("chat", [said | {"pinned": True}])
+    pc.wait()
+    assert "peanuts" not in str(pc.memories("u1")) + pc.summary(conversation="chat")
+
+
+def test_a_long_paste_stays_while_it_fits_and_a_large_budget_gets_more_turns(pc):
+    essay = prose(125)
+    pc.add_messages("chat", [user(essay), *chatter(8)[1:]])
+    pc.wait()
+    assert essay in prompt(pc, "Translate it all.")
+    pc.add_messages("chat", chatter(100))
+    pc.wait()
+    assert essay not in prompt(pc, "Translate it all.", budget=HISTORY_ONLY)
+    assert essay in prompt(pc, "Translate it all.", budget=100_000)
+
+
+def test_a_stored_system_message_can_be_recalled_unless_it_is_the_system_prompt(pc):
+    note = "Customer tier is gold."
+    pc.add_messages("chat", [{"role": "system", "content": note}, *chatter(40)])
+    pc.wait()
+    assert f"system: {note}" in prompt(pc, "What tier is the customer?")
+    assert prompt(pc, "What tier is the customer?", system=note).count(note) == 1
+
+
 def test_remember_list_and_forget(pc):
     for _ in range(2):
         pc.remember("u1", "Prefers aisle seats.")
@@ -320,13 +357,25 @@ def test_recent_messages_are_merged_by_id(pc):
     ]
 
 
+def test_recent_messages_without_ids_are_aligned_wherever_they_overlap(pc):
+    said = chatter(40)
+    pc.add_messages("chat", said)
+    pc.wait()
+    expected = pc.assemble("Next?", conversation="chat", budget=HISTORY_ONLY).messages
+    for recent in (said, said[-4:-1], [*said, user("Next?")]):
+        assert (
+            pc.assemble("Next?", conversation="chat", recent=recent, budget=HISTORY_ONLY).messages
+            == expected
+        )
+
+
 def test_a_long_tool_loop_keeps_its_question(pc):
     loop = [message for _ in range(30) for message in (calls("same-id"), result("same-id"))]
     pc.add_messages("chat", [user("Compare the weather in thirty cities."), *loop])
     pc.wait()
     messages = pc.assemble(conversation="chat", budget=Budget(recall=0)).messages
     assert user("Compare the weather in thirty cities.") in messages[:2]
-    assert [each["role"] for each in messages[-6:]] == ["assistant", "tool"] * 3
+    assert [each["role"] for each in messages[-60:]] == ["assistant", "tool"] * 30
 
 
 def test_a_large_tool_result_is_compacted_and_can_be_read_back_while_it_exists(pc):
@@ -373,6 +422,18 @@ class TestWithoutWorkers:
         context = pc.assemble("What next?", conversation="chat", budget=HISTORY_ONLY)
         assert "marzipan" in text_in(context)
         assert context.lag.summary >= 60
+
+    def test_messages_whose_indexing_failed_hold_nothing_up_and_can_be_added_again(self, chat):
+        ledger, pc = chat
+        lost = [user("The safe's code is 4471.", id="lost")]
+        pc.add_messages("chat", lost)
+        ledger.drain(index_messages=lambda runtime, claims: 1 / 0)
+        pc.add_messages("chat", chatter(40))
+        ledger.drain()
+        assert not pc.assemble("What next?", conversation="chat").lag.summary
+        pc.add_messages("chat", lost)
+        ledger.drain()
+        assert "4471" in pc.summary(conversation="chat")
 
     def test_a_failing_summariser_leaves_the_earlier_summary_and_is_retried(self, chat):
         ledger, pc = chat

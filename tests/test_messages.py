@@ -1,3 +1,5 @@
+import time
+
 import pytest
 from samples import assistant, calls, result, user
 
@@ -33,6 +35,22 @@ def test_order_is_event_time_then_arrival(pc):
     pc.add_messages("chat", [user(text, created_at="2023-06-01T12:00:00Z") for text in "bc"])
     pc.add_messages("chat", [user("a", created_at="2023-06-01T19:00:00+08:00")])
     assert contents(pc, "chat") == ["a", "b", "c", "now"]
+
+
+def test_mixed_clocks_do_not_reorder_a_live_conversation(pc):
+    pc.add_messages("chat", [user("a"), assistant("b", created_at=int(time.time()))])
+    pc.add_messages("chat", [user("c", created_at=time.time() + 2), assistant("d")])
+    assert contents(pc, "chat") == list("abcd")
+
+
+def test_a_reply_on_its_way_does_not_bring_a_deleted_users_conversation_back(pc):
+    pc.add_messages("chat", [user("I have diabetes.")], user="u1")
+    pc.delete_user("u1")
+    pc.add_messages("chat", [assistant("Noted, with your diabetes.")])
+    assert pc.messages("chat") == []
+    pc.add_messages("chat", [user("I'm back.")], user="u1")
+    pc.add_messages("chat", [assistant("Hello.")])
+    assert contents(pc, "chat") == ["I'm back.", "Hello."]
 
 
 def test_an_edit_keeps_its_place_and_hides_the_old_text_at_once(pc):

@@ -4,7 +4,7 @@ import pickle
 from datetime import date
 
 import pytest
-from samples import DOCUMENTS, prose, text_in
+from samples import DOCUMENTS, assistant, calls, prose, text_in, user
 
 from precontext import Budget, InvalidInput, count_tokens
 from precontext.retrieval import documents as document_retrieval
@@ -122,6 +122,37 @@ def test_of_near_duplicates_only_what_differs_is_shown(pc):
         1,
         1,
     ]
+
+
+def test_sources_that_only_look_alike_are_all_kept(pc):
+    texts = {
+        "西湖店": "不允许携带宠物入住。",
+        "滨江店": "允许携带宠物入住。",
+        "湖滨店": "允许携带宠物入住。",
+    }
+    pc.add_documents(
+        {"id": name, "title": name, "text": text} for name, text in texts.items()
+    ).wait()
+    own = [{"title": f"Order {number}", "text": "Shipped."} for number in (1, 2)]
+    text = text_in(pc.assemble("哪家店允许携带宠物入住？", context=own))
+    assert all(name in text for name in [*texts, "Order 1", "Order 2"])
+    assert ("\n不允许" in text, "\n允许" in text, text.count("[As source")) == (True, True, 1)
+
+
+def test_a_short_question_on_a_new_subject_still_finds_its_answer(library):
+    library.add_messages(
+        "moved on", [user("How long does a refund take?"), assistant("Five days.")]
+    )
+    assert "pets" in recalled(library.assemble("Now cats in the office?", conversation="moved on"))
+
+
+def test_what_read_source_returned_is_not_recalled_once_its_document_is_gone(pc):
+    pc.add_documents(DOCUMENTS).wait()
+    answer = read(pc.assemble("paid holiday"), id=1, message="")
+    pc.add_messages("chat", [user("Look it up."), calls("c1"), answer.message], user="u1").wait()
+    pc.delete_document("leave")
+    assert "twenty days" in answer.text
+    assert "twenty days" not in text_in(pc.assemble("days of paid holiday?", user="u1"))
 
 
 def test_passages_step_down_so_that_more_sources_fit(pc):

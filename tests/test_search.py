@@ -33,7 +33,7 @@ def library(new_client):
             "leave",
         ),
         ("How do I get my cash back?", "vector", "refunds"),
-        ("hotel limit on business trips", "vector", "travel"),
+        ("How much may a hotel room cost per night?", "vector", "travel"),
         ("住酒店能报多少钱", "hybrid", "travel"),
         ("vacation days", "hybrid", "leave"),
     ],

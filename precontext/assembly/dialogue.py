@@ -1,23 +1,28 @@
 """Reads a conversation's window, and finds the question in it."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 from precontext.assembly.exchanges import Exchange, Turn, exchanges_of, turn_of
+from precontext.assembly.recent import merge_recent
+from precontext.schemas.budget import Budget
 from precontext.schemas.errors import NotFound
-from precontext.schemas.messages import NewMessage, text_of
+from precontext.schemas.messages import text_of
 from precontext.schemas.requests import AssembleRequest
-from precontext.storage import conversations, messages
+from precontext.schemas.window import WindowPolicy
+from precontext.storage import conversations, messages, summaries
 from precontext.storage.conversations import Conversation
 from precontext.storage.database import Connection
 from precontext.storage.messages import StoredMessage
-from precontext.text.markup import end_of_own_blocks, speaker_of
+from precontext.text.markup import end_of_own_blocks
 from precontext.text.request_tokens import count_message
 from precontext.text.tokens import Tokenizer
 
 LONGEST_WINDOW = 420
 """Only reached while the summary is far behind. What is older can still be recalled."""
+
+_ROOM_FOR_THE_SUMMARY = 400
+_MOST_LEAVES = 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +44,12 @@ class Dialogue:
 
 
 def read_dialogue(
-    connection: Connection, namespace: str, request: AssembleRequest, tokenizer: Tokenizer
+    connection: Connection,
+    namespace: str,
+    request: AssembleRequest,
+    budget: Budget,
+    policy: WindowPolicy,
+    tokenizer: Tokenizer,
 ) -> Dialogue:
     conversation = None
     window: list[StoredMessage] = []
@@ -51,13 +61,14 @@ def read_dialogue(
             connection, conversation.key, conversation.checkpoint, LONGEST_WINDOW
         )
     recent = list(window)
+    if conversation and conversation.leaf_count:
+        recent[:0] = _before_the_checkpoint(connection, conversation, window, budget, policy)
     if request.recent:
         ids = [message.id for message in request.recent]
         known = messages.known_ids(connection, namespace, request.conversation or "", ids)
-        recent = _merged(recent, request.recent, known)
+        recent = merge_recent(recent, request.recent, known)
     if conversation and not any(each.role == "user" for each in recent):
-        # A long tool loop has pushed its own question out of the window.
-        recent = messages.last_from_user(connection, conversation.key) + recent
+        recent[:0] = _rest_of_the_loop(connection, conversation, recent)
     # A backend that posts whole transcripts posts its system prompt too.
     recent = [each for each in recent if not _repeats_system(each, request.system)]
 
@@ -65,8 +76,10 @@ def read_dialogue(
     if position is not None:
         stored = recent.pop(position)
         question, task = _own_words(stored), turn_of(stored, tokenizer)
-        if request.query is not None and isinstance(stored.body["content"], str):
-            task = task.rewritten(tokenizer, content=request.query)
+        if isinstance(stored.body["content"], str):  # The question stands verbatim.
+            task = task.rewritten(
+                tokenizer, content=request.query or question or task.message["content"]
+            )
         after = frozenset(each.key for each in recent[position:])
     elif request.query is not None:
         message = {"role": "user", "content": request.query}
@@ -78,45 +91,55 @@ def read_dialogue(
             "Pass a query, or add the message first."
         )
     return Dialogue(
-        conversation, window, question, task, recent, exchanges_of(recent, tokenizer), after
+        conversation, window, question, task, recent, exchanges_of(recent, after, tokenizer), after
     )
 
 
-def _merged(
-    stored: list[StoredMessage], given: Sequence[NewMessage], known_ids: set[str]
+def _before_the_checkpoint(
+    connection: Connection,
+    conversation: Conversation,
+    window: list[StoredMessage],
+    budget: Budget,
+    policy: WindowPolicy,
 ) -> list[StoredMessage]:
-    """The caller's version of a message wins, but nothing deleted or summarised comes back."""
-    by_id = {message.id: message for message in stored}
-    # Without ids, the longest start of the given messages that ends the stored ones has arrived.
-    bodies = [message.body() for message in given]
-    ends = [each.body for each in stored[-len(given) :]]
-    arrived = max(
-        count for count in range(len(ends) + 1) if ends[len(ends) - count :] == bodies[:count]
+    """Summarised messages that are better shown, taken a whole leaf at a time.
+
+    A few long messages also bring on a checkpoint, and stay for as long as they fit. A history
+    slot above the default asks for more turns, and gets them.
+    """
+    turns = [message for message in window if message.role != "tool"]
+    tokens = sum(message.tokens or 0 for message in turns)
+    tool_room = min(budget.tool, budget.total) - sum(each.tokens or 0 for each in window) + tokens
+    room = min(budget.history, budget.total) - _ROOM_FOR_THE_SUMMARY
+    places = policy.kept_messages + policy.checkpoint_messages - 1 - len(turns)
+    if budget.history > Budget().history:
+        # Against the largest that the window gets, so that its start moves only at checkpoints.
+        tokens, places = max(tokens, 2 * policy.checkpoint_tokens), LONGEST_WINDOW
+    start = None
+    for after, (count, size, tool_size) in summaries.latest_leaves(
+        connection, conversation.key, _MOST_LEAVES
+    ):
+        tokens, tool_room, places = tokens + size, tool_room - tool_size, places - count
+        if tokens > room or tool_room < 0 or places < 0:
+            break
+        start = after
+    return (
+        messages.between(connection, conversation.key, start, conversation.checkpoint)
+        if start
+        else []
     )
-    time = max([datetime.now(UTC), *(each.created_at for each in stored[-1:])])
-    for position, (message, body) in enumerate(zip(given, bodies, strict=True)):
-        if earlier := by_id.get(message.id):
-            if earlier.body != body and not earlier.is_compacted:
-                by_id[message.id] = replace(earlier, body=body, tokens=None, notes=None)
-        elif message.id not in known_ids and (
-            "id" in message.model_fields_set or position >= arrived
-        ):
-            time = max(time, message.created_at or time)
-            by_id[message.id] = StoredMessage(
-                -1 - position,
-                0,
-                message.id,
-                1,
-                speaker_of(message.role, message.name),
-                False,
-                None,
-                None,
-                None,
-                body,
-                False,
-                message.created_at or time,
-            )
-    return sorted(by_id.values(), key=lambda message: message.created_at)
+
+
+def _rest_of_the_loop(
+    connection: Connection, conversation: Conversation, recent: list[StoredMessage]
+) -> list[StoredMessage]:
+    """A long tool loop has pushed its own question, and its first steps, out of the window."""
+    task = messages.last_from_user(connection, conversation.key)
+    if not task:
+        return []
+    present = {message.key for message in recent}
+    steps = messages.latest(connection, conversation.key, task[0].position, LONGEST_WINDOW)
+    return [message for message in task + steps if message.key not in present]
 
 
 def _own_words(message: StoredMessage) -> str:

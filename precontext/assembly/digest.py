@@ -8,7 +8,7 @@ from itertools import zip_longest
 from precontext.assembly.blocks import Block, counted
 from precontext.assembly.dialogue import LONGEST_WINDOW
 from precontext.schemas.errors import NotFound
-from precontext.schemas.messages import text_of
+from precontext.schemas.messages import text_of, text_with_calls
 from precontext.schemas.notes import Line
 from precontext.schemas.results import Source
 from precontext.storage import conversations, messages, standing_notes, summaries
@@ -81,7 +81,7 @@ def pinned_block(past: Past, shown_keys: Collection[int], room: int, tokenizer: 
         share = max(
             (room - used) // (len(by_size) - position), min(_SHORTEST_PIN_TOKENS, room - used)
         )
-        whole = text_of(message.body).strip()
+        whole = text_with_calls(message.body).strip()
         speaker = f"{message.created_at.date().isoformat()} {message.speaker}"
         text = shorten(
             whole, share - count_repeated(markup.spoken_line(speaker, ""), tokenizer) - 1, tokenizer
@@ -161,6 +161,7 @@ def summary_text(
         pin_room -= pin.tokens + _TOKENS_AROUND_A_LINE
         first_pins += pin_room >= 0
     others = [*past.lines, *(line for message in unshown for line in message.lines())]
+    others = [line for line in others if line.message_key not in shown_keys]
     others.sort(key=lambda line: -line.score)
     # Older pins than fill their share take turns with the summary's lines.
     mixed = [line for pair in zip_longest(others, pins[first_pins:]) for line in pair if line]

@@ -6,9 +6,9 @@ from precontext.assembly.blocks import Block, counted
 from precontext.assembly.dialogue import Dialogue
 from precontext.assembly.digest import Past, pinned_block, summary_block
 from precontext.assembly.exchanges import Exchange, Turn
-from precontext.assembly.window import fit_window
+from precontext.assembly.window import WindowFitter
+from precontext.schemas.budget import SlotName
 from precontext.schemas.results import Source
-from precontext.text.tokens import Tokenizer
 
 _SHARE_FOR_DIGEST = 0.65
 _LONGEST_SUMMARY_TOKENS = 800
@@ -22,14 +22,21 @@ class History:
     window: list[Exchange]
     left_out: int
 
-    @property
-    def turns(self) -> list[Turn]:
-        return [turn for exchange in self.window for turn in exchange.turns]
+    def turns_in(self, slot: SlotName) -> list[Turn]:
+        if slot == "tool":
+            return [turn for exchange in self.window for turn in exchange.tool_turns]
+        return [exchange.lead for exchange in self.window if not exchange.is_in_loop]
+
+    def tokens_in(self, slot: SlotName) -> int:
+        return sum(turn.tokens for turn in self.turns_in(slot)) + self.digest.tokens * (
+            slot == "history"
+        )
 
     def sources(self, conversation: str | None) -> list[Source]:
+        slots: tuple[SlotName, ...] = ("history", "tool")
         return self.digest.sources + [
             Source(
-                "tool" if turn.message["role"] == "tool" else "history",
+                slot,
                 "message",
                 turn.tokens,
                 shortened=turn.shortened,
@@ -37,18 +44,18 @@ class History:
                 message_id=turn.stored.id,
                 created_at=turn.stored.created_at,
             )
-            for turn in self.turns
+            for slot in slots
+            for turn in self.turns_in(slot)
             if turn.stored
         ]
 
-    def compression(self, *, of_tools: bool) -> tuple[str, ...]:
-        shortened = sum(
-            turn.shortened for turn in self.turns if (turn.message["role"] == "tool") == of_tools
+    def compression(self, slot: SlotName) -> tuple[str, ...]:
+        shortened = counted(
+            sum(turn.shortened for turn in self.turns_in(slot)), "messages shortened"
         )
-        if of_tools:
-            return counted(shortened, "results shortened")
-        turns = counted(shortened, "turns shortened") + counted(self.left_out, "turns left out")
-        return self.digest.compression + turns
+        if slot == "tool":
+            return shortened
+        return self.digest.compression + shortened + counted(self.left_out, "turns left out")
 
 
 def shown_keys(window: list[Exchange], dialogue: Dialogue) -> set[int]:
@@ -61,14 +68,12 @@ def fit_history(
     past: Past | None,
     said_in_memory: str,
     room: int,
-    tool_room: int,
     digest_framing: int,
-    tokenizer: Tokenizer,
-    with_handles: bool,
+    fitter: WindowFitter,
 ) -> History:
     """`digest_framing` is what a digest costs beyond its text, if it needs a message to itself."""
-    exchanges = dialogue.exchanges
-    newest = sum(exchange.lead.tokens for exchange in exchanges[-2:])
+    exchanges, tokenizer = dialogue.exchanges, fitter.tokenizer
+    newest = sum(exchange.history_tokens for exchange in exchanges[-2:])
     # Pins that the caller set may take all but the room of the last exchange.
     most = room - min(newest, room // 2) - digest_framing
 
@@ -91,19 +96,21 @@ def fit_history(
         return digest + Block(tokens=digest_framing) if digest else digest
 
     digest = digest_beside(exchanges, most)
-    if sum(exchange.lead.tokens for exchange in exchanges) > room - digest.tokens:
+    if sum(exchange.history_tokens for exchange in exchanges) > room - digest.tokens:
         # The window gets what the largest digest would leave, and the digest then covers the rest.
         largest = digest_beside([], most).tokens
-        window = _in_steps(
-            fit_window(exchanges, room - largest, tool_room, tokenizer, with_handles), exchanges
-        )
-        left = room - sum(exchange.lead.tokens for exchange in window) - digest_framing
+        window = _in_steps(fitter.fit(exchanges, room - largest), exchanges)
+        left = room - sum(exchange.history_tokens for exchange in window) - digest_framing
         digest = digest_beside(window, left)
     else:
-        window = fit_window(exchanges, room - digest.tokens, tool_room, tokenizer, with_handles)
+        window = fitter.fit(exchanges, room - digest.tokens)
     return History(digest, window, len(exchanges) - len(window))
 
 
 def _in_steps(window: list[Exchange], exchanges: list[Exchange]) -> list[Exchange]:
     more = (len(window) - len(exchanges)) % _DROP_STEP
-    return window[more:] if len(window) - more >= 2 * _DROP_STEP else window
+    return (
+        window[more:]
+        if len(window) - more >= 2 * _DROP_STEP and not window[more].is_in_loop
+        else window
+    )

@@ -22,7 +22,7 @@ def measure_lag(
     if conversation is None:
         return Lag(documents)
     is_hidden = bool(past and past.is_hidden)
-    unindexed = sum(message.tokens is None for message in window)
+    unindexed = sum(message.counted_with is None for message in window)
     waiting = len(window)
     if is_hidden or waiting == LONGEST_WINDOW:
         unindexed = messages.count_unindexed(connection, conversation.key)

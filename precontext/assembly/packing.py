@@ -32,6 +32,7 @@ class _Piece:
     tokens: int
     """Of the body."""
     is_whole: bool
+    cites_another: bool
 
 
 def pack(
@@ -48,10 +49,11 @@ def pack(
 
 
 def _without_copies(excerpts: Sequence[Excerpt]) -> list[Excerpt]:
-    first_with_text: dict[str, Excerpt] = {}
+    """The same text under another title says something else: that it holds there too."""
+    distinct: dict[tuple[str, str], Excerpt] = {}
     for excerpt in excerpts:
-        first_with_text.setdefault(excerpt.text or excerpt.label, excerpt)
-    return list(first_with_text.values())
+        distinct.setdefault((excerpt.label, excerpt.text), excerpt)
+    return list(distinct.values())
 
 
 def _plan(excerpts: Sequence[Excerpt], room: float) -> list[float]:
@@ -89,7 +91,7 @@ class _Packer:
         self._tokenizer = tokenizer
         self._first_citation = first_citation
         self._pieces: list[_Piece] = []
-        self._shown = ""
+        self._shown: dict[str, _Piece] = {}
         self._merged = self._left_out = 0
 
     def add(self, excerpt: Excerpt, text_tokens: float) -> None:
@@ -141,19 +143,27 @@ class _Packer:
     def _try(self, excerpt: Excerpt, span: Span, opening_tokens: int) -> bool:
         start, text = excerpt.start_char + span[0], excerpt.text[slice(*span)]
         if touched := [piece for piece in self._pieces if _touch(piece, excerpt, start, text)]:
+            if any(piece.cites_another for piece in self._pieces):
+                del touched[1:]  # Joining two pieces would renumber those after them.
             return self._join(touched, start, text, span == excerpt.whole)
-        fresh = self._unseen(excerpt, span)
-        if fresh is None:
+        fresh, repeated = self._unseen(excerpt, span)
+        if repeated and fresh[0] == fresh[1] and repeated.excerpt.label == excerpt.label:
             self._merged += 1
             return True
-        if fresh != span:
-            start, text = excerpt.start_char + fresh[0], excerpt.text[slice(*fresh)]
-        piece = self._piece(excerpt, start, text, fresh == excerpt.whole)
+        start, text = excerpt.start_char + fresh[0], excerpt.text[slice(*fresh)]
+        remark = ""
+        if repeated:
+            citation = self._first_citation + self._pieces.index(repeated)
+            remark = f"\n[Otherwise as source {citation}.]" if text else f"[As source {citation}.]"
+        piece = self._piece(excerpt, start, text, fresh == excerpt.whole, remark)
         if piece.tokens + opening_tokens > self._room or not (text or excerpt.label):
             return False
         self._room -= piece.tokens + opening_tokens
         self._pieces.append(piece)
-        self._shown += text
+        self._merged += bool(repeated)
+        for first, last, _ in excerpt.units if fresh == span else []:
+            if span[0] <= first and last <= span[1]:
+                self._shown.setdefault(excerpt.text[first:last], piece)
         return True
 
     def _join(self, touched: list[_Piece], start: int, text: str, is_whole: bool) -> bool:
@@ -170,26 +180,32 @@ class _Packer:
             return False
         self._room -= cost
         self._pieces[self._pieces.index(touched[0])] = piece
+        self._shown |= {text: piece for text, each in self._shown.items() if each in touched}
         self._pieces = [each for each in self._pieces if each not in touched]
-        self._shown += text
         self._merged += len(touched)
         return True
 
-    def _unseen(self, excerpt: Excerpt, span: Span) -> Span | None:
-        """Of a near-duplicate, only what differs, which may be the very figure asked for."""
+    def _unseen(self, excerpt: Excerpt, span: Span) -> tuple[Span, _Piece | None]:
+        """Of a near-duplicate, only what differs, and the piece that it otherwise repeats."""
         inside = [(start, end) for start, end, _ in excerpt.units if span[0] <= start < span[1]]
-        new = [(start, end) for start, end in inside if excerpt.text[start:end] not in self._shown]
-        if not inside or sum(end - start for start, end in new) > (1 - _REPEATED_SHARE) * (
-            span[1] - span[0]
-        ):
-            return span
-        return (new[0][0], min(new[-1][1], span[1])) if new else None
+        earlier = [self._shown.get(excerpt.text[start:end]) for start, end in inside]
+        repeated = next((piece for piece in earlier if piece in self._pieces), None)
+        new = [unit for unit, piece in zip(inside, earlier, strict=True) if piece is not repeated]
+        fresh = (new[0][0], min(new[-1][1], span[1])) if new else (span[0], span[0])
+        saved = span[1] - span[0] - (fresh[1] - fresh[0])
+        if repeated and excerpt.stored and saved >= _REPEATED_SHARE * (span[1] - span[0]):
+            return fresh, repeated
+        return span, None
 
-    def _piece(self, excerpt: Excerpt, start: int, text: str, is_whole: bool) -> _Piece:
-        body = markup.source_body(excerpt.label, text, excerpt.page, is_excerpt=not is_whole)
+    def _piece(
+        self, excerpt: Excerpt, start: int, text: str, is_whole: bool, remark: str = ""
+    ) -> _Piece:
+        body = markup.source_body(
+            excerpt.label, text + remark, excerpt.page, is_excerpt=not is_whole
+        )
         is_counted = is_whole and len(text) == len(excerpt.text)
         tokens = excerpt.tokens if is_counted else self._tokenizer.count(body)
-        return _Piece(excerpt, start, text, body, tokens, is_whole)
+        return _Piece(excerpt, start, text, body, tokens, is_whole, bool(remark))
 
     def _opening_tokens(self, position: int) -> int:
         return count_repeated(
@@ -208,7 +224,7 @@ def _span_of_size(excerpt: Excerpt, text_tokens: float) -> Span:
 
 def _touch(earlier: _Piece, excerpt: Excerpt, start: int, text: str) -> bool:
     ours, theirs = excerpt.stored, earlier.excerpt.stored
-    if not (ours and theirs and ours.version_id == theirs.version_id):
+    if earlier.cites_another or not (ours and theirs and ours.version_id == theirs.version_id):
         return False
     return start <= earlier.start_char + len(earlier.text) and earlier.start_char <= start + len(
         text

@@ -15,6 +15,7 @@ from precontext.assembly.digest import Past
 from precontext.assembly.history import History, fit_history, shown_keys
 from precontext.assembly.lag import measure_lag
 from precontext.assembly.recall import recall
+from precontext.assembly.window import WindowFitter
 from precontext.retrieval.hybrid import Query
 from precontext.retrieval.older_messages import Reach
 from precontext.schemas.budget import SLOTS, Budget, SlotName
@@ -26,7 +27,6 @@ from precontext.settings import Settings
 from precontext.storage import scopes, standing_notes
 from precontext.storage.database import Connection
 from precontext.storage.standing_notes import StandingNote
-from precontext.text.questions import search_text
 from precontext.text.request_tokens import count_message, count_repeated, count_tools
 from precontext.text.tokens import tokenizer_named
 from precontext.text.turns import prefixed
@@ -59,7 +59,9 @@ class _Assembly:
         self.shares_unused = not isinstance(budget, Budget | None)
         self.framing = count_message({"role": "user"}, self.tokenizer)
 
-        self.dialogue = read_dialogue(connection, namespace, request, self.tokenizer)
+        self.dialogue = read_dialogue(
+            connection, namespace, request, self.budget, settings.window, self.tokenizer
+        )
         self.conversation = conversation = self.dialogue.conversation
         self.user = conversation.user if conversation else request.user
         owner = scopes.owner_of_messages(request.conversation, self.user)
@@ -67,8 +69,9 @@ class _Assembly:
         self.documents = found.get(scopes.DOCUMENTS)
         reaches_messages = conversation or (self.user and request.other_conversations)
         self.messages = found.get(owner) if reaches_messages else None
-        text = search_text(self.dialogue.question, self.dialogue.earlier_questions())
-        self.query = Query(text, settings, request.refresh) if text else None
+        self.query = Query.analysed(
+            self.dialogue.question, self.dialogue.earlier_questions(), settings, request.refresh
+        )
         has_older = self.messages and self.messages.scope.passage_count > len(self.dialogue.window)
         target = self.documents or (self.messages if has_older else None)
         if self.query and target and self.budget.recall:
@@ -98,13 +101,10 @@ class _Assembly:
             self.past,
             standing.text,
             allowed["history"],
-            allowed["tool"],
             0 if standing else self.framing,
-            tokenizer,
-            with_handles=self.request.read_source,
+            WindowFitter(allowed["tool"], tokenizer, self.request.read_source),
         )
-        used["history"] = history.digest.tokens + sum(each.lead.tokens for each in history.window)
-        used["tool"] = sum(result.tokens for each in history.window for result in each.results)
+        used["history"], used["tool"] = history.tokens_in("history"), history.tokens_in("tool")
 
         shown = shown_keys(history.window, self.dialogue)
         seam_tokens = self._seam_tokens()
@@ -123,8 +123,8 @@ class _Assembly:
 
         compression = {
             "recall": recalled.compression,
-            "history": history.compression(of_tools=False),
-            "tool": history.compression(of_tools=True),
+            "history": history.compression("history"),
+            "tool": history.compression("tool"),
         }
         return Context(
             messages=self._in_order(standing + history.digest, history, task),
@@ -207,7 +207,9 @@ class _Assembly:
             window = self.dialogue.window
             latest = window[-1].created_at if window else datetime.now(UTC)
             user = self.user if request.other_conversations else None
-            reach = Reach(self.messages, self.conversation, user, shown, latest)
+            reach = Reach(
+                self.messages, self.conversation, user, shown, latest, request.system or ""
+            )
         return recall(
             self.connection,
             self.query,

@@ -70,7 +70,9 @@ def read_source(
 ) -> ToolResult:
     """One page of a document that the request's filter admits now, or of a tool's result."""
     with checking(f"arguments of {NAME}"):
-        asked = _Arguments.model_validate(arguments)
+        asked = _Arguments.model_validate(
+            {name: each for name, each in arguments.items() if each != ""}
+        )
     start = asked.offset or 0
     if asked.message is not None:
         conversation = (
@@ -121,9 +123,9 @@ def _page(title: str, text: str, start: int, length: int) -> ToolResult:
     if not text[len(page) :].strip():
         page = text
     end = start + len(page)
-    place = f"{title} (characters {start} to {end} of {length})".lstrip()
+    place = f"{markup.READ_SOURCE_OPENING}{start} to {end} of {length}] {title}".rstrip()
     more = f"\n[More follows: call again with offset {end}.]" if end < length else ""
-    return ToolResult(markup.escape(f"{place}\n{page}{more}"))
+    return ToolResult(markup.escape_lightly(f"{place}\n{page}{more}"))
 
 
 def _start_of_a_sentence(text: str) -> int:

@@ -46,6 +46,10 @@ def recall(
     if query and room - block.tokens >= _TOKENS_OF_A_SMALL_PIECE // 2:
         room -= block.tokens
         messages = recall_messages(connection, reach, query) if reach else []
+        if reach and query.alone:
+            alone = recall_messages(connection, reach, query.alone)
+            best = {hit[0].number: hit for hit in sorted(messages + alone, key=lambda hit: hit[1])}
+            messages = sorted(best.values(), key=lambda hit: -hit[1])
         reserved = min(
             sum(passage.tokens + 8 for passage, _ in messages), int(room * _SHARE_FOR_MESSAGES)
         )

@@ -1,98 +1,125 @@
-"""Fits the recent turns into the history slot, and their tool results into the tool slot."""
+"""Fits the recent turns into the history slot, and tools' work into the tool slot."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any
 
 from precontext.assembly.exchanges import Exchange, Turn
 from precontext.assembly.read_source import handle_of
+from precontext.schemas.errors import BudgetTooSmall
 from precontext.schemas.messages import text_of
 from precontext.text.compaction import shorten
-from precontext.text.request_tokens import count_message
 from precontext.text.tokens import Tokenizer
 from precontext.text.turns import prefixed
 
 _SHORTEST_USEFUL_TOKENS = 24
+_REASONING_FIELDS = ("reasoning_content", "reasoning")
 
 
-def fit_window(
-    exchanges: Sequence[Exchange],
-    history_tokens: int,
-    tool_tokens: int,
-    tokenizer: Tokenizer,
-    with_handles: bool,
-) -> list[Exchange]:
-    """The newest exchanges that fit, in order. No one message takes more than half a full slot."""
-    is_full = sum(exchange.lead.tokens for exchange in exchanges) > history_tokens
-    lead_cap = max(history_tokens // 2, _SHORTEST_USEFUL_TOKENS) if is_full else history_tokens
-    kept: list[Exchange] = []
-    for exchange in reversed(exchanges):
-        lead = _within(exchange.lead, lead_cap, tokenizer)
-        if lead.tokens > history_tokens and kept:
-            break
-        # The newest message gets what there is. If its tool calls alone are too long, it's skipped.
-        lead = _within(lead, history_tokens, tokenizer)
-        if lead.tokens <= history_tokens:
-            history_tokens -= lead.tokens
-            kept.append(replace(exchange, lead=lead))
-    return _fit_results(kept, tool_tokens, tokenizer, with_handles)[::-1]
+@dataclass(frozen=True, slots=True)
+class WindowFitter:
+    tool_tokens: int
+    tokenizer: Tokenizer
+    with_handles: bool
+    """Whether the model has the tool that reads a shortened result whole."""
 
+    def fit(self, exchanges: Sequence[Exchange], room: int) -> list[Exchange]:
+        """The newest exchanges that fit, in order. In a full slot, no message takes over half."""
+        is_full = sum(exchange.history_tokens for exchange in exchanges) > room
+        cap = max(room // 2, _SHORTEST_USEFUL_TOKENS) if is_full else room
+        kept: list[Exchange] = []
+        is_newest = True
+        for exchange in reversed(exchanges):
+            if exchange.history_tokens:
+                lead = self._within(exchange.lead, min(cap, room) if is_newest else cap)
+                if lead.tokens > room:
+                    break
+                exchange, is_newest = replace(exchange, lead=lead), False
+                room -= lead.tokens
+            kept.append(exchange)
+        return self._fit_tools(kept)[::-1]
 
-def _fit_results(
-    newest_first: list[Exchange], room: int, tokenizer: Tokenizer, with_handles: bool
-) -> list[Exchange]:
-    calling = [exchange for exchange in newest_first if exchange.results]
-    older = [result.tokens for exchange in calling[1:] for result in exchange.results]
-    kept = []
-    cap = None
-    for exchange in newest_first:
-        if exchange.results:
-            if cap is None:
+    def _fit_tools(self, newest_first: list[Exchange]) -> list[Exchange]:
+        sizes = [[turn.tokens for turn in each.tool_turns] for each in newest_first if each.results]
+        older = [size for each in sizes[1:] for size in each]
+        room, kept = self.tool_tokens, []
+        older_cap = None
+        for exchange in newest_first:
+            if exchange.results:
                 # The model is about to act on the newest results, so they come first.
-                own = [result.tokens for result in exchange.results]
-                limit = _largest_cap(own, room - min(sum(older), room // 3))
+                cap = older_cap or _largest_cap(sizes[0], room - min(sum(older), room // 3))
+                exchange = self._capped(exchange, cap)
+                cost = sum(turn.tokens for turn in exchange.tool_turns)
+                if cost > room and exchange.is_in_loop and not older_cap:
+                    raise BudgetTooSmall(
+                        f"The latest tool calls and their results need at least {cost:,} tokens, "
+                        f"and the tool slot has {room:,}. Without them the model would call again. "
+                        "Raise the budget's total or tool."
+                    )
+                if cost <= room:
+                    room -= cost
+                    kept.append(exchange)
+                older_cap = older_cap or _steady_cap(older, room)
             else:
-                limit = cap
-            results = [
-                _result_within(result, limit, tokenizer, with_handles)
-                for result in exchange.results
-            ]
-            cost = sum(result.tokens for result in results)
-            if cost > room:
-                continue
-            room -= cost
-            exchange = replace(exchange, results=results)
-            if cap is None:
-                # A power of two, so that older results stay the same from prompt to prompt.
-                cap = _largest_cap(older, room)
-                if cap < max(older, default=0):
-                    cap = 1 << cap.bit_length() - 1
-        kept.append(exchange)
-    return kept
+                kept.append(exchange)
+        return kept
+
+    def _capped(self, exchange: Exchange, cap: int) -> Exchange:
+        lead = self._within(exchange.lead, cap) if exchange.is_in_loop else exchange.lead
+        return replace(
+            exchange, lead=lead, results=[self._result(each, cap) for each in exchange.results]
+        )
+
+    def _result(self, result: Turn, cap: int) -> Turn:
+        if not (self.with_handles and result.stored and (result.shortened or result.tokens > cap)):
+            return self._within(result, cap)
+        handle = handle_of(result.stored.id)
+        if result.tokens > cap:
+            result = self._within(result, cap - self.tokenizer.count(handle) - 1)
+        return result.rewritten(self.tokenizer, content=prefixed(result.message["content"], handle))
+
+    def _within(self, turn: Turn, max_tokens: int) -> Turn:
+        """The turn with its longest texts compacted, as far as that can make it fit."""
+        if turn.tokens <= max_tokens:
+            return turn
+        message, calls = turn.message, turn.message.get("tool_calls", [])
+        fields = {
+            name: message[name] for name in _REASONING_FIELDS if isinstance(message.get(name), str)
+        }
+        if message["content"]:
+            fields["content"] = text_of(message) or "[attachment]"
+        texts = [*fields.values(), *(call["function"]["arguments"] for call in calls)]
+
+        def with_texts(new: list[str]) -> Turn:
+            changes: dict[str, Any] = dict(zip(fields, new, strict=False))
+            if calls:
+                changes["tool_calls"] = [
+                    call | {"function": call["function"] | {"arguments": arguments or "{}"}}
+                    for call, arguments in zip(calls, new[len(fields) :], strict=True)
+                ]
+            return turn.rewritten(self.tokenizer, **changes)
+
+        room = max_tokens - with_texts([""] * len(texts)).tokens
+        cap = (
+            room
+            if len(texts) == 1
+            else _largest_cap(list(map(self.tokenizer.count, texts)), room, 1)
+        )
+        shortened = [shorten(text, cap, self.tokenizer) or "…" * bool(text) for text in texts]
+        return replace(with_texts(shortened), shortened=True)
 
 
-def _largest_cap(sizes: list[int], room: int) -> int:
+def _largest_cap(sizes: list[int], room: int, least: int = 2 * _SHORTEST_USEFUL_TOKENS) -> int:
     """The most that each may keep, for all of them to fit."""
     for position, size in enumerate(sorted(sizes)):
         share = room // (len(sizes) - position)
         if size > share:
-            return max(share, 2 * _SHORTEST_USEFUL_TOKENS)
+            return max(share, least)
         room -= size
-    return max(sizes, default=0)
+    return max(sizes, default=least)
 
 
-def _result_within(result: Turn, max_tokens: int, tokenizer: Tokenizer, with_handle: bool) -> Turn:
-    if not (with_handle and result.stored and (result.shortened or result.tokens > max_tokens)):
-        return _within(result, max_tokens, tokenizer)
-    handle = handle_of(result.stored.id)
-    if result.tokens > max_tokens:
-        result = _within(result, max_tokens - tokenizer.count(handle) - 1, tokenizer)
-    return result.rewritten(tokenizer, content=prefixed(result.message["content"], handle))
-
-
-def _within(turn: Turn, max_tokens: int, tokenizer: Tokenizer) -> Turn:
-    """The turn with its content shortened, as far as that can make it fit."""
-    if turn.tokens <= max_tokens or not turn.message["content"]:
-        return turn
-    room = max_tokens - count_message(turn.message | {"content": ""}, tokenizer)
-    content = shorten(text_of(turn.message) or "[attachment]", room, tokenizer) if room > 0 else ""
-    return replace(turn.rewritten(tokenizer, content=content), shortened=True) if content else turn
+def _steady_cap(sizes: list[int], room: int) -> int:
+    """A power of two, so that older results stay the same from prompt to prompt."""
+    cap = _largest_cap(sizes, room)
+    return cap if cap >= max(sizes, default=0) else 1 << cap.bit_length() - 1

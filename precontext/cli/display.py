@@ -6,7 +6,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from precontext.schemas.messages import text_of
+from precontext.schemas.messages import text_with_calls
 from precontext.schemas.results import Context, Hit
 from precontext.text.markup import one_line, source_label
 
@@ -35,9 +35,7 @@ def show_hits(hits: list[Hit]) -> None:
 def show_prompt(context: Context) -> None:
     for message in context.messages:
         console.print(plain(message["role"], "bold cyan"))
-        calls = [call["function"] for call in message.get("tool_calls", [])]
-        lines = [text_of(message), *(f"{call['name']}({call['arguments']})" for call in calls)]
-        console.print(plain("\n".join(filter(None, lines)) + "\n"), soft_wrap=True)
+        console.print(plain(text_with_calls(message) + "\n"), soft_wrap=True)
 
 
 def show_slots(context: Context) -> None:

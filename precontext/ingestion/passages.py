@@ -56,9 +56,9 @@ class Chunker:
 
     def of_message(self, message: ChatMessage) -> list[NewPassage]:
         role, name = message["role"], message.get("name") or ""
-        if role in ("system", "developer"):
-            return []
         whole = text_of(message)
+        if role == "tool" and whole.startswith(markup.READ_SOURCE_OPENING):
+            return []
         # What was recalled into a prompt is not what its sender said.
         offset = markup.end_of_own_blocks(whole)
         end = cut_before(whole, _SEARCHED_TOOL_RESULT_CHARS) if role == "tool" else len(whole)

@@ -1,7 +1,8 @@
 """Finding the passages of documents."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain, zip_longest
 from typing import Any
 
 from precontext.retrieval import relevance
@@ -60,7 +61,14 @@ def relevant_passages(
         floor = relevance.floor(max(scores.values(), default=0), eligible)
         return Relevant([hit for hit in fused if scores[hit[0]] >= floor], fused[:1], keywords.idf)
 
-    return query.cached(target, ("relevant", query.text, where), find)
+    found = query.cached(target, ("relevant", query.text, where), find)
+    if query.alone is None:
+        return found
+    own = relevant_passages(connection, target, query.alone, where)
+    in_turns: dict[int, float] = {}
+    for number, score in filter(None, chain.from_iterable(zip_longest(found.ranking, own.ranking))):
+        in_turns.setdefault(number, score)
+    return replace(found, ranking=list(in_turns.items()))
 
 
 def read_hits(

@@ -1,7 +1,7 @@
 """The two legs of a search in one scope."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cache, cached_property
@@ -21,6 +21,7 @@ from precontext.settings import Settings
 from precontext.storage import postings, vectors
 from precontext.storage.database import Connection
 from precontext.storage.scopes import SearchableScope
+from precontext.text.questions import has_words_of_its_own, search_text
 from precontext.text.terms import query_terms
 
 T = TypeVar("T")
@@ -38,7 +39,22 @@ class Query:
     settings: Settings
     refresh: bool = False
     """Whether to pass the cache by."""
+    alone: "Query | None" = None
+    """A follow-up without its borrowed subject, in case it has changed the subject after all."""
     _vectors: dict[str, Future[Vectors]] = field(default_factory=dict)
+
+    @classmethod
+    def analysed(
+        cls, question: str, earlier: Iterable[str], settings: Settings, refresh: bool
+    ) -> "Query | None":
+        """None if there is nothing to look for."""
+        text = search_text(question, earlier)
+        if not text:
+            return None
+        may_stand_alone = text != question and has_words_of_its_own(question)
+        return cls(
+            text, settings, refresh, cls(question, settings, refresh) if may_stand_alone else None
+        )
 
     def __post_init__(self) -> None:
         if len(self.text) > _LONGEST_QUERY_CHARS:

@@ -46,6 +46,8 @@ class Reach:
     """The messages that the prompt has already."""
     latest: datetime
     """When the conversation last went on, in its own time zone."""
+    system: str
+    """The request's system prompt, which a backend may have stored as a message too."""
 
 
 def recall_messages(
@@ -71,7 +73,8 @@ def recall_messages(
         if number not in shown:
             scores[number] += _LENT[step] * direct[lender]
     passages = message_passages.read(connection, scope.id, list(scores)).values()
-    return _in_context(list(passages), scores, direct, query, period)
+    new = [each for each in passages if each.speaker != "system" or each.text not in reach.system]
+    return _in_context(new, scores, direct, query, period)
 
 
 def _direct_scores(

@@ -2,9 +2,10 @@
 
 import hashlib
 import json
+from datetime import datetime
 from typing import Any, Literal
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, field_validator
 
 TYPE_PREFIX = "precontext."
 MAX_EVENT_BYTES = 150_000_000
@@ -19,6 +20,12 @@ class Event(BaseModel):
     type: str
     time: AwareDatetime | None = None
     data: dict[str, Any]
+
+    @field_validator("time")
+    @classmethod
+    def _real(cls, time: datetime | None) -> datetime | None:
+        """Some languages write an unset time as the year 1."""
+        return time if time and 1000 < time.year < 9999 else None
 
     @property
     def digest(self) -> bytes:

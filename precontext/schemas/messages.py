@@ -131,3 +131,9 @@ def text_of(message: ChatMessage) -> str:
     if isinstance(content, str):
         return content
     return "\n".join(part["text"] for part in content if part.get("text"))
+
+
+def text_with_calls(message: ChatMessage) -> str:
+    calls = (call["function"] for call in message.get("tool_calls") or [])
+    lines = [text_of(message), *(f"{call['name']}({call['arguments']})" for call in calls)]
+    return "\n".join(filter(None, lines))

@@ -90,7 +90,14 @@ class Database:
             # A scope's own vector table may be dropped under a reader's snapshot.
             except (errors.DeadlockDetected, errors.SerializationFailure, errors.UndefinedTable):
                 if not tries_left:
-                    raise
+                    raise Unavailable(
+                        "The database is busy, or lacks a table. Try again."
+                    ) from None
+            except (errors.ReadOnlySqlTransaction, errors.InsufficientPrivilege) as error:
+                self.close()  # After a failover, a new connection may reach the new primary.
+                raise Unavailable(
+                    f"PostgreSQL refuses this ({error.diag.message_primary})."
+                ) from None
             except errors.ProgramLimitExceeded as error:
                 raise InvalidInput(f"Too large to store: {error.diag.message_primary}.") from None
             except (psycopg.OperationalError, errors.IdleInTransactionSessionTimeout) as error:

@@ -111,7 +111,9 @@ def finish(connection: Connection, claims: Sequence[Claim]) -> None:
     parents = column(
         connection,
         f"""
-        UPDATE precontext.jobs SET status = 'done', error = NULL, finished_at = now()
+        UPDATE precontext.jobs SET status = 'done', error = NULL, finished_at = now(),
+            -- A conversation's id may name a person, and must not outlive their erasure.
+            subject = CASE WHEN kind IN ('index_messages', 'roll_up') THEN '' ELSE subject END
         WHERE {_HELD} RETURNING parent_id
         """,
         _holding(claims),

@@ -3,21 +3,30 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 from precontext.schemas.errors import NotFound
 from precontext.schemas.messages import MessageBatch, NewMessage
-from precontext.schemas.writes import MessageReference
-from precontext.storage import conversations, index, jobs, scopes, standing_notes, summaries
+from precontext.schemas.writes import MemoryReference, MessageReference
+from precontext.storage import (
+    conversations,
+    index,
+    jobs,
+    messages,
+    scopes,
+    standing_notes,
+    summaries,
+    tombstones,
+)
 from precontext.storage.conversations import Conversation
 from precontext.storage.database import Connection, column, rows
 from precontext.storage.jobs import BATCH_SIZE, Author, Kind, NewJob, Priority
-from precontext.storage.messages import ID_DIGEST
 from precontext.text.markup import speaker_of
 
 # Any message costs about as much as this many more characters, whatever its length.
 _SIZE_OF_ANY_MESSAGE = 150
 _LARGEST_CHAT_SIZE = 4 * BATCH_SIZE
+_CLOCKS_DIFFER_BY = timedelta(minutes=5)
 
 
 def put(connection: Connection, author: Author, batches: Sequence[MessageBatch]) -> list[int]:
@@ -27,17 +36,15 @@ def put(connection: Connection, author: Author, batches: Sequence[MessageBatch])
         return []
     first_users = {batch.conversation: batch.user for batch in reversed(batches)}
     opened = conversations.open_locked(connection, author.namespace, first_users)
-    latest: dict[tuple[int, str], NewMessage] = {}
     for batch in batches:
-        conversation = opened[batch.conversation]
-        conversation.check_user(batch.user)
-        for message in batch.messages:
-            slot = (conversation.key, message.id)
-            latest[slot] = _as_edit(latest[slot], message) if slot in latest else message
-
+        opened[batch.conversation].check_user(batch.user)
+    latest = _latest_versions(connection, author.namespace, batches, opened)
     written = _upsert(connection, author.namespace, latest)
-    if len(written) < len(latest):
+    if not {key for key, _ in latest} >= {each.key for each in opened.values()}:
         conversations.drop(connection, [each.key for each in opened.values()], only_empty=True)
+    for (key, message_id), message in latest.items():
+        if message.pinned:
+            _set_pinned(connection, key, message_id, True)
     edited = [key for key, _, _, is_edit, _ in written if is_edit]
     summaries.hide_around(
         connection, [key for key, _, _, is_edit, is_late in written if is_edit or is_late]
@@ -58,13 +65,7 @@ def delete_message(connection: Connection, author: Author, target: MessageRefere
     # Opening it also locks a conversation whose first message is only now being added.
     opened = conversations.open_locked(connection, author.namespace, {conversation_id: None})
     conversation = opened[conversation_id]
-    connection.execute(
-        f"""
-        INSERT INTO precontext.message_tombstones (namespace, conversation, id_digest)
-        VALUES (%s, %s, {ID_DIGEST.format("%s")}) ON CONFLICT DO NOTHING
-        """,
-        (author.namespace, conversation_id, message_id),
-    )
+    tombstones.leave(connection, author.namespace, [(conversation_id, message_id)])
     keys = column(
         connection,
         "SELECT key FROM precontext.messages WHERE conversation_key = %s::bigint AND id = %s",
@@ -73,6 +74,7 @@ def delete_message(connection: Connection, author: Author, target: MessageRefere
     job_ids = index.remove(connection, author, "message_key", keys)
     if summaries.hide_around(connection, keys):
         job_ids.append(summaries.roll_up_later(connection, author, conversation))
+    standing_notes.delete_of_messages(connection, keys)
     connection.execute("DELETE FROM precontext.messages WHERE key = ANY(%s::bigint[])", (keys,))
     if conversation.user is None:
         conversations.drop(connection, [conversation.key], only_empty=True)
@@ -90,7 +92,8 @@ def delete_conversation(connection: Connection, author: Author, conversation_id:
         query = "SELECT key FROM precontext.messages WHERE conversation_key = %s::bigint"
         keys = column(connection, query, (conversation.key,))
         job_ids = index.remove(connection, author, "message_key", keys)
-    _bury(connection, [conversation])
+        standing_notes.delete_of_messages(connection, keys)
+    _bury(connection, author.namespace, [conversation])
     return job_ids
 
 
@@ -98,7 +101,9 @@ def delete_user(connection: Connection, author: Author, user: str) -> list[int]:
     owned = conversations.lock_of_user(connection, author.namespace, user)
     index.drop_owner(connection, author.namespace, scopes.owner_of_messages(None, user))
     standing_notes.delete_of_user(connection, author.namespace, user)
-    _bury(connection, owned)
+    _bury(connection, author.namespace, owned)
+    # A reply that is still on its way has no user on it, and must not start these afresh.
+    tombstones.leave(connection, author.namespace, [(each.id, None) for each in owned])
     return []
 
 
@@ -106,21 +111,81 @@ def set_pinned(
     connection: Connection, author: Author, target: MessageReference, pinned: bool
 ) -> list[int]:
     """Unpinning also lifts the pins that were detected in the message."""
-    keys = column(
-        connection,
-        """
-        UPDATE precontext.messages SET pinned = %s
-        WHERE id = %s AND conversation_key =
-            (SELECT key FROM precontext.conversations WHERE namespace = %s AND id = %s)
-        RETURNING key
-        """,
-        (pinned, target.id, author.namespace, target.conversation),
-    )
+    conversation = conversations.find(connection, author.namespace, target.conversation)
+    keys = _set_pinned(connection, conversation.key, target.id, pinned) if conversation else []
     if not keys:
         raise NotFound(f"The conversation {target.conversation!r} has no message {target.id!r}.")
     if not pinned:
         standing_notes.delete_of_messages(connection, keys, only_pins=True)
     return []
+
+
+def forget(connection: Connection, author: Author, target: MemoryReference) -> list[int]:
+    """Take the fact out of the user's memory, and out of its conversation's summary."""
+    job_ids = []
+    for conversation_key, message_key, text in standing_notes.forget(
+        connection, author.namespace, target
+    ):
+        for conversation in conversations.lock(connection, [conversation_key]).values():
+            messages.drop_note(connection, message_key, text)
+            if summaries.hide_around(connection, [message_key]):
+                job_ids.append(summaries.roll_up_later(connection, author, conversation))
+    return job_ids
+
+
+def _set_pinned(
+    connection: Connection, conversation_key: int, message_id: str, pinned: bool
+) -> list[int]:
+    query = """
+        UPDATE precontext.messages SET pinned = %s WHERE conversation_key = %s::bigint AND id = %s
+        RETURNING key
+    """
+    return column(connection, query, (pinned, conversation_key, message_id))
+
+
+def _latest_versions(
+    connection: Connection,
+    namespace: str,
+    batches: Sequence[MessageBatch],
+    opened: dict[str, Conversation],
+) -> dict[tuple[int, str], NewMessage]:
+    """By conversation key and id, without those that were deleted."""
+    names: list[tombstones.Name] = [
+        (each.conversation, one.id) for each in batches for one in each.messages
+    ]
+    ownerless = [(each.id, None) for each in opened.values() if each.user is None]
+    deleted = tombstones.among(connection, namespace, [*names, *ownerless])
+    latest: dict[tuple[int, str], NewMessage] = {}
+    for batch in batches:
+        for message in _in_given_order(batch.messages):
+            if deleted.isdisjoint([(batch.conversation, message.id), (batch.conversation, None)]):
+                slot = (opened[batch.conversation].key, message.id)
+                latest[slot] = _as_edit(latest[slot], message) if slot in latest else message
+    return latest
+
+
+def _in_given_order(batch: list[NewMessage]) -> list[NewMessage]:
+    """Date the undated like their neighbours, where the time of arrival would reorder them."""
+    if all(message.created_at for message in batch) or not any(
+        message.created_at for message in batch
+    ):
+        return batch
+    now = datetime.now(UTC)
+    times = [message.created_at for message in batch]
+    for position in range(1, len(times)):
+        if not times[position] and (earlier := times[position - 1]) and earlier > now:
+            times[position] = earlier
+    for position in reversed(range(len(times) - 1)):
+        if (
+            not times[position]
+            and (later := times[position + 1])
+            and abs(now - later) < _CLOCKS_DIFFER_BY
+        ):
+            times[position] = later
+    return [
+        each.model_copy(update={"created_at": time})
+        for each, time in zip(batch, times, strict=True)
+    ]
 
 
 def _as_edit(earlier: NewMessage, later: NewMessage) -> NewMessage:
@@ -129,7 +194,7 @@ def _as_edit(earlier: NewMessage, later: NewMessage) -> NewMessage:
 
 
 def _upsert(
-    connection: Connection, namespace: str, messages: dict[tuple[int, str], NewMessage]
+    connection: Connection, namespace: str, new: dict[tuple[int, str], NewMessage]
 ) -> list[tuple[int, int, str, bool, bool]]:
     """Of each that is new or changed: key, conversation key, id, is it an edit, is it late."""
     described = [
@@ -140,42 +205,41 @@ def _upsert(
             "utc_offset_seconds": _utc_offset(message),
             "role": message.role,
             "speaker": speaker_of(message.role, message.name),
-            "pinned": bool(message.pinned),
             "fingerprint": "\\x" + message.fingerprint.hex(),
             "body": message.body_json,
         }
-        for (conversation_key, _), message in messages.items()
+        for (conversation_key, _), message in new.items()
     ]
     return rows(
         connection,
-        f"""
+        """
         INSERT INTO precontext.messages AS message (
             namespace, conversation_key, id, created_at, utc_offset_seconds, role, speaker,
             pinned, fingerprint, body
         )
         SELECT %(namespace)s, conversation_key, id,
-               -- A message without a time goes last, even after those of a clock that runs ahead.
-               coalesce(created_at, greatest(statement_timestamp(), (
-                   SELECT max(created_at) FROM precontext.messages
-                   WHERE conversation_key = new.conversation_key
-               ))),
-               utc_offset_seconds, role, speaker, pinned, fingerprint, body::json
+               CASE
+                   -- Without a time it goes last, even after those of a clock that runs ahead.
+                   WHEN created_at IS NULL THEN greatest(statement_timestamp(), latest)
+                   -- A time in whole seconds doesn't put it before others of that second.
+                   WHEN created_at = date_trunc('second', latest) THEN latest
+                   ELSE created_at
+               END,
+               utc_offset_seconds, role, speaker, false, fingerprint, body::json
         FROM json_to_recordset(%(messages)s::json) AS new (
             conversation_key bigint, id text, created_at timestamptz, utc_offset_seconds integer,
-            role text, speaker text, pinned boolean, fingerprint bytea, body text
-        )
-        WHERE (
-            SELECT true FROM precontext.message_tombstones
-            WHERE namespace = %(namespace)s AND id_digest = {ID_DIGEST.format("new.id")}
-                AND conversation =
-                    (SELECT id FROM precontext.conversations WHERE key = new.conversation_key)
-        ) IS NULL
+            role text, speaker text, fingerprint bytea, body text
+        ), LATERAL (
+            SELECT max(created_at) AS latest FROM precontext.messages
+            WHERE conversation_key = new.conversation_key
+        ) stored
         ON CONFLICT (conversation_key, id) DO UPDATE
         SET body = excluded.body, fingerprint = excluded.fingerprint, role = excluded.role,
             speaker = excluded.speaker, notes = NULL, compacted = NULL,
-            pinned = message.pinned OR excluded.pinned, revision = message.revision + 1,
-            is_indexed = false, tokens = NULL, counted_with = NULL
-        WHERE message.fingerprint <> excluded.fingerprint OR excluded.pinned > message.pinned
+            revision = message.revision + 1, is_indexed = false, tokens = NULL, counted_with = NULL
+        -- An edit, or a repeat of one whose job has failed.
+        WHERE message.fingerprint <> excluded.fingerprint
+            OR (NOT message.is_indexed AND message.tokens IS NOT NULL)
         RETURNING key, conversation_key, id, revision > 1, EXISTS (
             SELECT FROM precontext.messages other
             WHERE other.conversation_key = message.conversation_key
@@ -206,17 +270,10 @@ def _indexing_jobs(conversation: str, sizes: dict[int, int]) -> Iterator[NewJob]
             keys, total = [], 0
 
 
-def _bury(connection: Connection, gone: Sequence[Conversation]) -> None:
+def _bury(connection: Connection, namespace: str, gone: Sequence[Conversation]) -> None:
     """Delete conversations, and leave a tombstone for each of their messages."""
-    keys = [conversation.key for conversation in gone]
-    connection.execute(
-        f"""
-        INSERT INTO precontext.message_tombstones (namespace, conversation, id_digest)
-        SELECT conversation.namespace, conversation.id, {ID_DIGEST.format("message.id")}
-        FROM precontext.conversations conversation
-        JOIN precontext.messages message ON message.conversation_key = conversation.key
-        WHERE conversation.key = ANY(%s::bigint[]) ON CONFLICT DO NOTHING
-        """,
-        (keys,),
-    )
-    conversations.drop(connection, keys)
+    for conversation in gone:
+        query = "SELECT id FROM precontext.messages WHERE conversation_key = %s::bigint"
+        ids = column(connection, query, (conversation.key,))
+        tombstones.leave(connection, namespace, [(conversation.id, id) for id in ids])
+    conversations.drop(connection, [conversation.key for conversation in gone])

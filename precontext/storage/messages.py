@@ -8,17 +8,15 @@ from typing import Any
 
 from precontext.schemas.messages import ChatMessage
 from precontext.schemas.notes import Line, NoteKind
+from precontext.storage import tombstones
 from precontext.storage.conversations import Position
 from precontext.storage.database import Connection, column, rows, scalar
-
-ID_DIGEST = "sha256(convert_to({}, 'UTF8'))"
-"""How a tombstone names its message, since an id may itself say something."""
 
 StoredNote = tuple[str, NoteKind, float, int]
 """Text, kind, worth and tokens."""
 
 _COLUMNS = """
-    key, conversation_key, id, revision, speaker, pinned, tokens, counted_with, notes,
+    key, conversation_key, id, revision, speaker, pinned, tokens, counted_with, notes, fingerprint,
     coalesce(compacted, body), compacted IS NOT NULL, created_at, utc_offset_seconds
 """
 _AFTER = "conversation_key = %s::bigint AND (created_at, key) > (%s, %s::bigint)"
@@ -36,6 +34,7 @@ class StoredMessage:
     """As a turn of a prompt; None until a worker has indexed it."""
     counted_with: str | None
     notes: list[StoredNote] | None
+    fingerprint: bytes
     body: ChatMessage
     is_compacted: bool
     """The body is a large tool result's short form."""
@@ -156,24 +155,15 @@ def known_ids(
     connection: Connection, namespace: str, conversation: str, ids: list[str]
 ) -> set[str]:
     """Those of the ids that are stored, or were until a delete."""
-    query = f"""
-        SELECT given FROM unnest(%(ids)b::text[]) given
-        WHERE (
-            SELECT true FROM precontext.messages WHERE id = given AND conversation_key = (
-                SELECT key FROM precontext.conversations
-                WHERE namespace = %(namespace)s AND id = %(conversation)s
-            )
-        ) OR (
-            SELECT true FROM precontext.message_tombstones
-            WHERE namespace = %(namespace)s AND conversation = %(conversation)s
-                AND id_digest = {ID_DIGEST.format("given")}
-        )
+    query = """
+        SELECT id FROM precontext.messages WHERE id = ANY(%b::text[]) AND conversation_key =
+            (SELECT key FROM precontext.conversations WHERE namespace = %s AND id = %s)
     """
-    return set(
-        column(
-            connection, query, {"ids": ids, "namespace": namespace, "conversation": conversation}
-        )
-    )
+    deleted = tombstones.among(connection, namespace, [(conversation, id) for id in ids])
+    return {
+        *column(connection, query, (ids, namespace, conversation)),
+        *(id for _, id in deleted if id),
+    }
 
 
 def unindexed(
@@ -231,6 +221,29 @@ def mark_indexed(connection: Connection, indexed: Sequence[Indexed], counted_wit
         (counted_with, json.dumps(described, ensure_ascii=False)),
     )
     return set(marked)
+
+
+def mark_unindexable(connection: Connection, keys: Sequence[int]) -> None:
+    """Give messages whose job has failed a rough size, so that the summary can move past them."""
+    connection.execute(
+        """
+        UPDATE precontext.messages SET tokens = octet_length(body::text) / 4
+        WHERE key = ANY(%s::bigint[]) AND is_indexed IS NOT TRUE
+        """,
+        (list(keys),),
+    )
+
+
+def drop_note(connection: Connection, key: int, text: str) -> None:
+    connection.execute(
+        """
+        UPDATE precontext.messages
+        SET notes =
+            (SELECT json_agg(note) FROM json_array_elements(notes) note WHERE note->>0 <> %s)
+        WHERE key = %s::bigint
+        """,
+        (text, key),
+    )
 
 
 def _select(connection: Connection, condition: str, parameters: Any) -> list[StoredMessage]:

@@ -70,22 +70,34 @@ def remember(connection: Connection, author: Author, memory: NewMemory) -> list[
     return jobs.add(connection, author, new)
 
 
-def forget(connection: Connection, author: Author, target: MemoryReference) -> list[int]:
-    """What the memory had superseded goes with it, or that would stand again."""
-    connection.execute(
+def forget(
+    connection: Connection, namespace: str, target: MemoryReference
+) -> list[tuple[int, int, str]]:
+    """What the memory had superseded goes with it, or that would stand again.
+
+    Returns the conversation key, message key and text of those that came from a message.
+    """
+    return rows(
+        connection,
         """
-        WITH forgotten AS (
-            SELECT ARRAY(
-                SELECT key FROM precontext.standing_notes
-                WHERE namespace = %s AND user_id = %s AND id = %s
-            ) AS keys
+        WITH RECURSIVE chain AS (
+            SELECT key, message_key, text FROM precontext.standing_notes
+            WHERE namespace = %s AND user_id = %s AND id = %s
+            UNION
+            SELECT older.key, older.message_key, older.text
+            FROM chain JOIN precontext.standing_notes older ON older.superseded_by = chain.key
+        ), forgotten AS (
+            DELETE FROM precontext.standing_notes WHERE key = ANY(ARRAY(
+                SELECT key FROM chain UNION
+                SELECT pin.key FROM chain
+                JOIN precontext.standing_notes pin USING (message_key, text)
+            ))
+            RETURNING conversation_key, message_key, text
         )
-        DELETE FROM precontext.standing_notes USING forgotten
-        WHERE key = ANY(keys) OR superseded_by = ANY(keys)
+        SELECT DISTINCT * FROM forgotten WHERE message_key IS NOT NULL
         """,
-        (author.namespace, target.user, target.id),
+        (namespace, target.user, target.id),
     )
-    return []
 
 
 def add(
@@ -160,21 +172,27 @@ def rivals(connection: Connection, key: int, limit: int) -> list[Rival]:
 
 def supersede(connection: Connection, older_key: int, newer_key: int) -> None:
     """If the newer one's message is deleted, the older stands again."""
-    connection.execute(
-        """
-        UPDATE precontext.standing_notes SET superseded_by = %(newer)s::bigint
-        WHERE key = %(older)s::bigint OR superseded_by = %(older)s::bigint
-        """,
-        {"older": older_key, "newer": newer_key},
-    )
+    query = "UPDATE precontext.standing_notes SET superseded_by = %s WHERE key = %s::bigint"
+    connection.execute(query, (newer_key, older_key))
 
 
 def delete_of_messages(
     connection: Connection, message_keys: Sequence[int], *, only_pins: bool = False
 ) -> None:
-    if message_keys:
-        query = "DELETE FROM precontext.standing_notes WHERE message_key = ANY(%s::bigint[])"
-        connection.execute(query + " AND user_id IS NULL" * only_pins, (list(message_keys),))
+    """What a deleted note had superseded passes to that note's own successor, if it has one."""
+    if not message_keys:
+        return
+    doomed = "message_key = ANY(%s::bigint[])" + " AND user_id IS NULL" * only_pins
+    relink = f"""
+        UPDATE precontext.standing_notes older SET superseded_by = doomed.superseded_by
+        FROM (SELECT key, superseded_by FROM precontext.standing_notes WHERE {doomed}) doomed
+        WHERE older.superseded_by = doomed.key
+    """
+    while connection.execute(relink, (list(message_keys),)).rowcount:
+        pass
+    connection.execute(
+        f"DELETE FROM precontext.standing_notes WHERE {doomed}", (list(message_keys),)
+    )
 
 
 def delete_of_user(connection: Connection, namespace: str, user: str) -> None:

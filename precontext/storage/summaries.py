@@ -87,6 +87,20 @@ def window_sizes(
     return [(key, is_hidden, window or []) for key, is_hidden, window in found]
 
 
+def latest_leaves(
+    connection: Connection, conversation_key: int, limit: int
+) -> list[tuple[Position, list[int]]]:
+    """Newest first: where each starts, with its turns, their tokens and its results' tokens."""
+    query = """
+        SELECT after_at, after_key, sizes FROM precontext.summary_nodes
+        WHERE conversation_key = %s::bigint AND level = 0 ORDER BY position DESC LIMIT %s::integer
+    """
+    return [
+        ((time, key), sizes)
+        for time, key, sizes in rows(connection, query, (conversation_key, limit))
+    ]
+
+
 def hidden_nodes(connection: Connection, conversation_key: int) -> list[Node]:
     """Lowest level first."""
     return _select(connection, "summary IS NULL ORDER BY level, position", [conversation_key])
@@ -110,9 +124,22 @@ def store(
         """
         INSERT INTO precontext.summary_nodes (
             namespace, conversation_key, level, position, after_at, after_key, until_at, until_key,
-            summary
-        ) VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s::json)
-        ON CONFLICT (conversation_key, level, position) DO UPDATE SET summary = excluded.summary
+            summary, sizes
+        )
+        SELECT *, CASE WHEN level = 0 THEN (
+            SELECT ARRAY[
+                count(*) FILTER (WHERE role <> 'tool'),
+                coalesce(sum(tokens) FILTER (WHERE role <> 'tool'), 0),
+                coalesce(sum(tokens) FILTER (WHERE role = 'tool'), 0)
+            ]
+            FROM precontext.messages WHERE conversation_key = conversation
+                AND (created_at, key) > (after_at, after_key)
+                AND (created_at, key) <= (until_at, until_key)
+        ) END
+        FROM (VALUES (%s, %s::bigint, %s::int, %s::int, %s, %s::bigint, %s, %s::bigint, %s::json))
+            AS node (_, conversation, level, position, after_at, after_key, until_at, until_key)
+        ON CONFLICT (conversation_key, level, position)
+        DO UPDATE SET summary = excluded.summary, sizes = excluded.sizes
         """,
         [
             (

@@ -44,7 +44,7 @@ WRITES: dict[str, Write[Any]] = {
         ById, lambda db, by, it: message_writes.delete_conversation(db, by, it.id)
     ),
     "remember": Write(NewMemory, standing_notes.remember),
-    "forget": Write(MemoryReference, standing_notes.forget),
+    "forget": Write(MemoryReference, message_writes.forget),
     "delete_user": Write(ById, lambda db, by, it: message_writes.delete_user(db, by, it.id)),
 }
 

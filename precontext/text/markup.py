@@ -6,6 +6,7 @@ Tokenizers split there, so the counts of pieces, which workers store, add up to 
 
 import re
 from datetime import date
+from typing import Any
 
 import regex
 
@@ -14,7 +15,11 @@ from precontext.text.tokens import Tokenizer
 # Stored counts are only used while this matches. Raise it with any change to how pieces look.
 _LAYOUT_VERSION = 1
 
+READ_SOURCE_OPENING = "[Source text, characters "
+"""Marks a result that quotes stored text. Indexing it would let that outlive its deletion."""
+
 _TAGS = "recall|source|summary|memory|pinned|conversation|note|dataset|error|system"
+_ALSO_IN_CODE = ("source", "summary", "memory", "conversation", "note", "dataset", "error")
 _TAG_START = regex.compile(
     rf"<(?=[\s\p{{Cf}}]{{0,20}}/?[\s\p{{Cf}}]{{0,20}}(?:{_TAGS})(?![\w-]))", flags=regex.IGNORECASE
 )
@@ -35,6 +40,22 @@ def counting_label(tokenizer: Tokenizer) -> str:
 def escape(text: str) -> str:
     """Defuse our own tags. Other markup and code stay as they are."""
     return str(_TAG_START.sub("&lt;", text)) if "<" in text else text
+
+
+def escape_lightly(text: str) -> str:
+    """For what tools and models write, outside our tags: XML and code keep their own elements."""
+    if "<" not in text:
+        return text
+    closed = {
+        name for name in _ALSO_IN_CODE if 0 <= text.find(f"<{name}") < text.rfind(f"</{name}>")
+    }
+    kept = {name for name in closed if text.count(f"<{name}") >= text.count(f"</{name}>")}
+
+    def defused(start: Any) -> str:
+        name = text[start.end() : start.end() + 16].lstrip("/")
+        return "<" if name.startswith(tuple(kept)) else "&lt;"
+
+    return str(_TAG_START.sub(defused, text))
 
 
 def one_line(text: str) -> str:

@@ -22,14 +22,14 @@ _GOES_ON = re.compile(
     re.IGNORECASE,
 )
 _POINTS_BACK = re.compile(
-    r"\b(?:it|its|that|this|those|these|they|them|their|there|he|she|him|his|her|ones?|else|instead)\b"
+    r"\b(?:it|its|that|this|those|these|they|them|their|he|she|him|his|her|ones?|else|instead)\b"
     r"|[这那][个些样种次里儿]|[它他她]|上面|刚才|前者|后者",
     re.IGNORECASE,
 )
 _FILLER = re.compile(
     r"\b(?:a|about|an|and|are|be|but|can|could|did|do|does|explain|for|go|how|i|in|is|long|many|me"
     r"|more|much|of|on|please|s|so|tell|the|to|was|we|were|what|when|where|which|who|why|will|with"
-    r"|would|you|continue|really|elaborate|example|give)\b"
+    r"|would|you|there|continue|really|elaborate|example|give)\b"
     r"|为什么|怎么样?|什么|多少|多久|详细|具体|继续|说说|讲讲|一下|一点|举个?例子?|[的了是吗呢吧啊我你请]",
     re.IGNORECASE,
 )
@@ -48,10 +48,18 @@ def is_follow_up(text: str) -> bool:
     """Whether the question leans on an earlier one for its subject."""
     if len(text) > _LONGEST_FOLLOW_UP_CHARS:
         return False
-    own_words = len(_WORD.findall(_FILLER.sub(" ", _POINTS_BACK.sub(" ", _GOES_ON.sub(" ", text)))))
+    own_words = _own_words(text)
     if _GOES_ON.search(text):
         return own_words <= 4
     return own_words <= 2 if _POINTS_BACK.search(text) else own_words == 0
+
+
+def has_words_of_its_own(text: str) -> bool:
+    return _own_words(text) > 0
+
+
+def _own_words(text: str) -> int:
+    return len(_WORD.findall(_FILLER.sub(" ", _POINTS_BACK.sub(" ", _GOES_ON.sub(" ", text)))))
 
 
 def search_text(question: str, earlier: Iterable[str]) -> str | None:

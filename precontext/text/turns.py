@@ -2,10 +2,11 @@
 
 import hashlib
 import re
+from collections.abc import Callable
 from typing import Any
 
 from precontext.schemas.messages import ChatMessage, text_of
-from precontext.text.markup import escape, one_line
+from precontext.text.markup import escape, escape_lightly, one_line
 
 _NOT_IN_NAMES = re.compile(r"[^A-Za-z0-9_-]")
 _LONGEST_NAME = 64
@@ -16,7 +17,10 @@ _ONLY_IN_REPLIES = {"annotations", "parsed", "audio"}
 
 
 def as_turn(body: ChatMessage) -> ChatMessage:
-    role, content = body["role"], _escaped(body.get("content"))
+    role, content = (
+        body["role"],
+        _escaped(body.get("content"), escape if body["role"] == "user" else escape_lightly),
+    )
     if role in ("system", "developer"):
         # Only the caller's `system` argument may speak with that authority.
         return {"role": "user", "content": f"<note>\n{escape(text_of(body))}\n</note>"}
@@ -61,14 +65,14 @@ def _call(call: dict[str, Any]) -> dict[str, Any]:
     arguments = function["arguments"] or "{}"
     return kept | {
         "id": call_id(call["id"]),
-        "function": {"name": _name(function["name"]), "arguments": escape(arguments)},
+        "function": {"name": _name(function["name"]), "arguments": arguments},
     }
 
 
-def _escaped(content: Any) -> Any:
+def _escaped(content: Any, defuse: Callable[[str], str]) -> Any:
     if isinstance(content, list):
         parts = [
-            part | {"text": escape(part["text"])} if "text" in part else part for part in content
+            part | {"text": defuse(part["text"])} if "text" in part else part for part in content
         ]
         return parts or ""
-    return content and escape(content)
+    return content and defuse(content)

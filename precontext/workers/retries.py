@@ -3,8 +3,9 @@
 from precontext.schemas.errors import PrecontextError
 from precontext.schemas.values import clean_text
 from precontext.settings import Settings
-from precontext.storage import leases
+from precontext.storage import leases, messages
 from precontext.storage.database import Connection
+from precontext.storage.jobs import Kind
 from precontext.storage.leases import Claim
 
 _LONGEST_DELAY_SECONDS = 300
@@ -21,6 +22,8 @@ def fail(
         delay = min(settings.retry_seconds * 2**claim.failures, _LONGEST_DELAY_SECONDS)
     elif retryable:
         cause = f"{cause} (attempt {attempts} of {settings.job_attempts})"
+    if delay is None and claim.kind == Kind.INDEX_MESSAGES:
+        messages.mark_unindexable(connection, claim.arguments["keys"])
     leases.record_failure(connection, claim, clean_text(cause), delay)
 
 

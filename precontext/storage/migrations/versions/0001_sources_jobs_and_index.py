@@ -131,6 +131,7 @@ CREATE TABLE precontext.summary_nodes (
     after_key bigint NOT NULL,
     until_at timestamptz NOT NULL,
     until_key bigint NOT NULL,
+    sizes integer[],  -- Of a leaf: its turns, their tokens, and its tool results' tokens.
     summary json,  -- NULL from a change within the range until a worker has rebuilt it.
     PRIMARY KEY (conversation_key, level, position)
 );
@@ -169,9 +170,8 @@ CREATE TABLE precontext.seen_events (
 
 CREATE TABLE precontext.message_tombstones (
     namespace text NOT NULL,
-    conversation text COLLATE "C" NOT NULL,
-    id_digest bytea NOT NULL,
-    PRIMARY KEY (namespace, conversation, id_digest)
+    digest bytea NOT NULL,
+    PRIMARY KEY (namespace, digest)
 );
 """
 

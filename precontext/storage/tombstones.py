@@ -1,0 +1,34 @@
+"""What remains of deleted messages, so that a redelivery brings nothing back.
+
+Ids are kept as digests, since an id may itself say something.
+"""
+
+import hashlib
+import json
+from collections.abc import Iterable
+
+from precontext.storage.database import Connection, column
+
+Name = tuple[str, str | None]
+"""A conversation and a message's id; without an id, a conversation of a deleted user."""
+
+
+def leave(connection: Connection, namespace: str, names: Iterable[Name]) -> None:
+    query = """
+        INSERT INTO precontext.message_tombstones (namespace, digest) SELECT %s, unnest(%b::bytea[])
+        ON CONFLICT DO NOTHING
+    """
+    connection.execute(query, (namespace, list(map(_digest, names))))
+
+
+def among(connection: Connection, namespace: str, names: Iterable[Name]) -> set[Name]:
+    by_digest = {_digest(name): name for name in names}
+    query = """
+        SELECT digest FROM precontext.message_tombstones
+        WHERE namespace = %s AND digest = ANY(%b::bytea[])
+    """
+    return {by_digest[digest] for digest in column(connection, query, (namespace, list(by_digest)))}
+
+
+def _digest(name: Name) -> bytes:
+    return hashlib.blake2b(json.dumps(name).encode(), digest_size=16).digest()
