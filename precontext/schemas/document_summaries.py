@@ -15,6 +15,8 @@ class Part:
     text: str
     headings: tuple[str, ...] = ()
     is_code: bool = False
+    defines: tuple[str, ...] = ()
+    """In code, the functions and classes that start here."""
 
 
 class Point(NamedTuple):
@@ -23,6 +25,8 @@ class Point(NamedTuple):
     text: str
     worth: float = 1.0
     heading: str = ""
+    is_spoken: bool = False
+    """If so, the heading is its speaker."""
 
 
 @dataclass(frozen=True, slots=True)
