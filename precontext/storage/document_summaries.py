@@ -130,7 +130,8 @@ def overviews(
         """,
         (opening_chars, namespace, list(document_ids)),
     )
-    return [Overview(*row[:6], row[6] and [Size(*size) for size in row[6]]) for row in found]
+    fields = ((*row[:-1], row[-1] and [Size(*size) for size in row[-1]]) for row in found)
+    return [Overview(*each) for each in fields]
 
 
 def failure(connection: Connection, namespace: str, version_id: int) -> str | None:

@@ -8,13 +8,20 @@ from precontext.ingestion.document_summaries.fitting import shortened
 from precontext.ingestion.document_summaries.protocol import PARTIAL_TOKENS
 from precontext.ingestion.document_summaries.ranking import TOTAL, Candidate, best_first, words_of
 from precontext.ingestion.document_summaries.sentences import outline_of, sentences_of
-from precontext.ingestion.document_summaries.worth import STATES_A_PURPOSE, substance_of, worth_of
+from precontext.ingestion.document_summaries.worth import (
+    STATES_A_PURPOSE,
+    describes_its_document,
+    substance_of,
+    worth_of,
+)
 from precontext.schemas.document_summaries import SIZES, Part, Partial, Point
 from precontext.text.tokens import tokenizer_named
 
 _COUNTED_WORDS = 1_000
 _LONGEST_SENTENCE_TOKENS = 150
 _OUTLINE_LINES = 100
+_LINES_OF_A_FORM = 10
+_COVER_LINES = 4
 _WEAK_SHARE = 0.4
 """A sentence with less than this share of a good one's worth is left out, even if there is room."""
 _GOOD_WORTH = 0.65
@@ -41,6 +48,11 @@ class SentencePicker:
                 worth, last_heading = worth * _OPENS_A_SECTION, heading
             if worth:
                 points.setdefault(text, Point(text, round(worth, 3), heading, is_spoken))
+        worths = [point.worth for point in points.values() if not point.is_spoken]
+        if len(worths) > _LINES_OF_A_FORM and max(worths) < _GOOD_WORTH:
+            # A form has no prose, and is best told by its first lines.
+            cover = "; ".join(outline_of(part)[:_COVER_LINES])
+            points = {cover: Point(cover, max(worths))} | points
         outline = () if points else outline_of(part)[:_OUTLINE_LINES]
         candidates = _candidates(points.values() or [Point(line, 0.01) for line in outline])
         counts = Counter(chain.from_iterable(each.words for each in candidates))
@@ -60,7 +72,9 @@ class SentencePicker:
         for index, factor in zip(lead, _LEAD_FACTORS, strict=False):
             worths[index] *= factor
         order = _without_repeats(candidates, best_first(candidates, worths, counts), 2 * SIZES[-1])
-        best = next((index for index in order if index in lead), order[0])
+        telling = [index for index in lead if describes_its_document(candidates[index].point.text)]
+        otherwise = order[0] if candidates[0].point.is_spoken else 0
+        best = next(chain(telling, (index for index in order if index in lead)), otherwise)
         texts = [_line(candidates[best], title)]
         for size in SIZES[1:]:
             text, taken = _filled(candidates, order, size, title)

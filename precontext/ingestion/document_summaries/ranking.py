@@ -19,14 +19,16 @@ _PLAIN_WORDS = """
     from had has have he her his how if in into is it its may more most must no not of on one only
     or other shall she should so some such than that the their them then there these they this
     those to up was were what when where which while who will with would
-    的 了 是 在 和 与 有 也 都 不 一 个 为 以 及 或 者 等 上 中 对 要 会 可 到 来 或者 可以 一个 没有
+    的 了 是 在 和 与 有 也 都 不 一 个 为 以 及 或 者 等 上 中 对 要 会 可 到 来
+    或者 可以 一个 没有
 """
 # Talk is full of these, and they say nothing.
 _EMPTY_WORDS = """
     i me my we us our you your s t m d ll re ve don yeah yes okay ok oh well just like really very
     think know mean guess maybe actually kind sort thing something get got go going gonna want say
     see right here now lot bit
-    我 你 他 她 它 们 这 那 就 么 什 些 啊 吧 呢 吗 呀 说 很 觉 得 其 还 样 我们 你们 他们 这个 那个 就是 什么
+    我 你 他 她 它 们 这 那 就 么 什 些 啊 吧 呢 吗 呀 说 很 觉 得 其 还 样
+    我们 你们 他们 这个 那个 就是 什么
     其实 觉得 然后 可能 这样 这种 一些 那么 所以 因为 但是 东西 时候 大家 非常
 """
 

@@ -18,7 +18,8 @@ _MARKER = regex.compile(
 )
 _MARKUP = regex.compile(
     r"!\[[^\]]{0,200}\]\([^)]{0,500}\)|\[Image:[^\]]{0,200}\]|\[([^\]]{1,200})\]\([^)]{0,500}\)"
-    r"| ?(?<![A-Za-z_])\[(?:\d{1,3}(?:[,–-] ?\d{1,3})*|citation needed|edit)\]|\*\*(?=\w)([^*]+)\*\*"
+    r"| ?(?<![A-Za-z_])\[(?:\d{1,3}(?:[,–-] ?\d{1,3})*|citation needed|edit)\]"
+    r"|\*\*(?=\w)([^*]+)\*\*"
     r"|(?<=[.,])\^\d+| \((?:[^()]{0,40}et al\.[^()]{0,80})\)"
 )
 _SPEAKER = regex.compile(r"(\p{L}[^:：.,，。!?]{0,45})(?:: |：)")
@@ -72,7 +73,7 @@ def outline_of(part: Part) -> list[str]:
         if is_row and not in_table:
             found.append(", ".join(filter(None, map(str.strip, line.split("|")))))
         elif not is_row and not line.startswith("```"):
-            found.append(_plain(line.lstrip("# ")))
+            found.append(_plain(line.lstrip("#☐☑☒| ")))
         in_table = is_row
     return [line for line in found if any(map(str.isalnum, line))]
 

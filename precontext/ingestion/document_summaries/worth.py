@@ -1,5 +1,7 @@
 """How well a sentence would do in a summary, judged by its form alone."""
 
+from math import sqrt
+
 import regex
 
 STATES_A_PURPOSE = 1.35
@@ -42,6 +44,10 @@ _PHRASES = [
 _OPENING_RULES = [(factor, regex.compile(pattern)) for factor, pattern in _OPENINGS]
 _PHRASE_RULES = [(factor, regex.compile(pattern)) for factor, pattern in _PHRASES]
 
+_ABOUT_ITSELF = regex.compile(
+    r"(?:In t|T)his (?:paper|document|handbook|manual|guide|report|study|article|policy)\b"
+    r"|本(?:文|报告|手册|办法|指南|规定|制度)"
+)
 _VAGUE = regex.compile(
     r"(?<!['’])\b(?:i|you|it|that|this|they|them|there|things?|something|stuff|like|sort|yeah|okay"
     r"|[b-hj-z])\b|[这那][个样种些]|就是|什么|东西|[你他它啊吧呢]"
@@ -78,5 +84,9 @@ def worth_of(sentence: str) -> float:
 def substance_of(spoken: str) -> float:
     """Talk says most in its longer sentences that name things, and don't just point at them."""
     words = len(_WORD.findall(spoken))
-    fullness = min(1.0, words / _FULL_SPOKEN_WORDS) ** 0.5
+    fullness = sqrt(min(1.0, words / _FULL_SPOKEN_WORDS))
     return fullness * max(0.2, 1 - 2 * len(_VAGUE.findall(spoken.lower())) / max(1, words))
+
+
+def describes_its_document(sentence: str) -> bool:
+    return bool(_ABOUT_ITSELF.match(sentence))
