@@ -4,6 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import starmap
 from typing import Any
 
 from precontext.schemas.document_summaries import Partial, Point, Size
@@ -130,8 +131,10 @@ def overviews(
         """,
         (opening_chars, namespace, list(document_ids)),
     )
-    fields = ((*row[:-1], row[-1] and [Size(*size) for size in row[-1]]) for row in found)
-    return [Overview(*each) for each in fields]
+    return [
+        Overview(version, id, title, metadata, start, length, sizes and list(starmap(Size, sizes)))
+        for version, id, title, metadata, start, length, sizes in found
+    ]
 
 
 def failure(connection: Connection, namespace: str, version_id: int) -> str | None:
