@@ -5,6 +5,7 @@ from os import PathLike
 from typing import Any
 
 from precontext.assembly.digest import conversation_summary
+from precontext.assembly.overviews import document_summary
 from precontext.assembly.prompt import assemble
 from precontext.assembly.read_source import Readable
 from precontext.assembly.tool_calls import Toolbox
@@ -163,6 +164,10 @@ class Precontext(ClientBase):
         with checking("request"):
             asked = SummaryRequest(
                 document=document, conversation=conversation, max_tokens=max_tokens
+            )
+        if (id := asked.document) is not None:
+            return self._database.read(
+                lambda db: document_summary(db, self.namespace, id, asked.max_tokens)
             )
         return self._database.read(
             lambda db: conversation_summary(

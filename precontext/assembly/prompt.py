@@ -213,6 +213,7 @@ class _Assembly:
         return recall(
             self.connection,
             self.query,
+            self.dialogue.question,
             request.context or [],
             self.documents,
             request.where,

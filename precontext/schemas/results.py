@@ -75,7 +75,7 @@ class Source:
     """Where one piece of a prompt came from."""
 
     slot: SlotName
-    kind: Literal["document", "context", "message", "summary", "pin", "memory"]
+    kind: Literal["document", "overview", "context", "message", "summary", "pin", "memory"]
     tokens: int
     citation: int | None = None
     """The id of its <source> tag."""
