@@ -1,4 +1,4 @@
-"""Token counts of whole chat requests, by OpenAI's framing."""
+"""Token counts of whole chat requests. A request costs the sum of its messages and tools."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -6,53 +6,86 @@ from functools import lru_cache
 from typing import Any
 
 from precontext.schemas.errors import InvalidInput
-from precontext.schemas.models import DEFAULT_MODEL, ModelProfile, profile_of
-from precontext.text.tokens import Tokenizer, tokenizer_named
-from precontext.text.tool_signatures import render_tools
+from precontext.schemas.models import DEFAULT_MODEL, shipped_profile
+from precontext.text.image_tokens import count_image
+from precontext.text.tokens import Tokenizer, tokenizer_for
+from precontext.text.tool_signatures import render_response_format, render_tools
 
-_MESSAGE_TOKENS = 3
 _NAME_TOKENS = 1
-_TOOL_CALL_TOKENS = 8
-_LOW_DETAIL_IMAGE_TOKENS = 85
-# An address doesn't tell an image's size, so it counts as the largest: eight tiles of 170.
-_IMAGE_TOKENS = _LOW_DETAIL_IMAGE_TOKENS + 8 * 170
+_FORCED_CALL_TOKENS = 6
+_RESPONSE_FORMAT_TOKENS = 3
+
+_Objects = Sequence[Mapping[str, Any]]
 
 
 def count_tokens(
-    messages: Sequence[Mapping[str, Any]],
-    tools: Sequence[Mapping[str, Any]] | None = None,
+    messages: _Objects,
+    tools: _Objects | None = None,
     model: str = DEFAULT_MODEL,
+    *,
+    tool_choice: Mapping[str, Any] | str | None = None,
+    response_format: Mapping[str, Any] | None = None,
+    functions: _Objects | None = None,
+    function_call: Mapping[str, Any] | str | None = None,
 ) -> int:
-    """The prompt tokens of a chat request, with framing, names, tool calls, tools and images."""
+    """The prompt tokens of a chat request, with framing, names, tool calls, tools and images.
+
+    The keyword arguments are those of the request. Without the model's tokenizer, it errs high.
+    """
     try:
-        profile = profile_of(model)
-        tokenizer = tokenizer_named(profile.tokenizer)
-        in_messages = sum(count_message(message, tokenizer) for message in messages)
-        return profile.request_tokens + in_messages + count_tools(tools, profile)
-    except (AttributeError, KeyError, TypeError) as error:
+        tokenizer = tokenizer_for(model)
+        messages = list(messages)
+        tools = [*(tools or []), *({"function": function} for function in functions or [])]
+        has_system = bool(messages) and messages[0].get("role") == "system"
+        tokens = tokenizer.profile.framing.request + count_tools(tools, tokenizer, has_system)
+        tokens += sum(count_message(message, tokenizer) for message in messages)
+        tokens += _count_choice(tool_choice or function_call, tokenizer)
+        if response_format and (schema := response_format.get("json_schema")):
+            tokens += _count_format(schema, tokenizer, has_system or bool(tools))
+        return tokens
+    except (AttributeError, KeyError, TypeError, RecursionError) as error:
         raise InvalidInput(
             "count_tokens takes a list of messages and a list of tools in the OpenAI format, "
-            f'such as [{{"role": "user", "content": "Hello"}}] ({error!r}).'
+            f'such as [{{"role": "user", "content": "Hello"}}], and a model\'s name ({error!r}).'
         ) from None
 
 
 def count_message(message: Mapping[str, Any], tokenizer: Tokenizer) -> int:
-    tokens = _MESSAGE_TOKENS
+    tokens = tokenizer.profile.framing.message
     for field, value in message.items():
+        if value is None or field == "tool_call_id":  # The model sees the function's name instead.
+            continue
         if field == "tool_calls":
-            tokens += sum(_count_call(call, tokenizer) for call in value or [])
+            tokens += _count_calls([call["function"] for call in value], tokenizer)
+        elif field == "function_call":
+            tokens += _count_calls([value], tokenizer)
         elif field == "content" and isinstance(value, list):
-            tokens += sum(_count_part(part, tokenizer) for part in value)
-        elif value is not None:
+            tokens += sum(_count_part(part, message.get("role"), tokenizer) for part in value)
+        else:
             tokens += _count_value(value, tokenizer) + _NAME_TOKENS * (field == "name")
     return tokens
 
 
-def count_tools(tools: Sequence[Mapping[str, Any]] | None, profile: ModelProfile) -> int:
+def is_framed_as_stored(message: Mapping[str, Any], tokenizer: Tokenizer) -> bool:
+    """Whether a count that workers made with the same vocabulary holds for this model too."""
+    ours, stored = tokenizer.profile, shipped_profile(DEFAULT_MODEL)
+    has_calls = "tool_calls" in message or "function_call" in message
+    return (
+        ours.framing.message == stored.framing.message
+        and (not has_calls or ours.framing == stored.framing)
+        and (not isinstance(message["content"], list) or ours.images == stored.images)
+    )
+
+
+def count_tools(tools: _Objects | None, tokenizer: Tokenizer, has_system: bool) -> int:
     if not tools:
         return 0
-    tokenizer = tokenizer_named(profile.tokenizer)
-    return profile.tools_tokens + count_repeated(render_tools(tools), tokenizer)
+    framing = tokenizer.profile.framing
+    if framing.tools_as == "json":
+        text = json.dumps(list(tools), ensure_ascii=False)
+    else:
+        text = render_tools(tools)
+    return framing.tools - framing.tools_in_system * has_system + count_repeated(text, tokenizer)
 
 
 @lru_cache(maxsize=1024)
@@ -66,17 +99,38 @@ def _count_value(value: Any, tokenizer: Tokenizer) -> int:
     return tokenizer.count(text)
 
 
-def _count_call(call: Mapping[str, Any], tokenizer: Tokenizer) -> int:
-    function = call["function"]
-    parts = (function["name"], function.get("arguments", ""))
-    return _TOOL_CALL_TOKENS + sum(_count_value(part, tokenizer) for part in parts)
+def _count_calls(functions: _Objects, tokenizer: Tokenizer) -> int:
+    framing = tokenizer.profile.framing
+    tokens = len(functions) * (framing.call + framing.parallel_call * (len(functions) > 1))
+    for function in functions:
+        arguments = function.get("arguments") or ""
+        # The name also heads the call's result.
+        tokens += 2 * tokenizer.count(function["name"]) + _count_value(arguments, tokenizer)
+        tokens += framing.argument * str(arguments).count('":')
+    return tokens
 
 
-def _count_part(part: Mapping[str, Any], tokenizer: Tokenizer) -> int:
+def _count_part(part: Mapping[str, Any], role: str | None, tokenizer: Tokenizer) -> int:
     if part["type"] == "text":
         return tokenizer.count(part["text"])
     if part["type"] == "image_url":
-        image = part.get("image_url")
-        is_low = isinstance(image, Mapping) and image.get("detail") == "low"
-        return _LOW_DETAIL_IMAGE_TOKENS if is_low else _IMAGE_TOKENS
+        # OpenAI takes a tool's image only in a user message of its own.
+        moved = count_message({"role": "user"}, tokenizer) if role == "tool" else 0
+        return moved + count_image(part.get("image_url"), tokenizer.profile.images)
     return _count_value(part, tokenizer)
+
+
+def _count_choice(choice: Mapping[str, Any] | str | None, tokenizer: Tokenizer) -> int:
+    """A forced call starts the reply for the model."""
+    if isinstance(choice, Mapping) and (name := choice.get("function", choice).get("name")):
+        return _FORCED_CALL_TOKENS + tokenizer.count(name)
+    return int(choice == "none")
+
+
+def _count_format(json_schema: Mapping[str, Any], tokenizer: Tokenizer, has_system: bool) -> int:
+    framing = tokenizer.profile.framing
+    if framing.tools_as == "json":  # Such providers may offer the schema as a tool.
+        return framing.tools + _count_value(json_schema, tokenizer)
+    own_message = 0 if has_system else count_message({"role": "system"}, tokenizer)
+    text = render_response_format(json_schema)
+    return _RESPONSE_FORMAT_TOKENS + own_message + tokenizer.count(text)

@@ -1,11 +1,14 @@
-"""Token counts of text, from vocabularies that ship with the package."""
+"""Token counts of text, from a vocabulary that ships with the package, or a user's own."""
 
 import base64
 import gzip
 import hashlib
+import math
+import string
 import threading
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache, partial
 from importlib.resources import files
 from types import FunctionType
 from typing import Any
@@ -15,35 +18,86 @@ import tiktoken
 from tiktoken_ext import openai_public
 
 from precontext.schemas.errors import PrecontextError
-from precontext.schemas.models import DEFAULT_TOKENIZER
+from precontext.schemas.models import DEFAULT_MODEL, profile_of, shipped_profile
+from precontext.schemas.profiles import (
+    BUNDLED_TOKENIZERS,
+    DEFAULT_TOKENIZER,
+    Estimate,
+    ModelProfile,
+)
 
 # tiktoken's pattern overflows its stack on a long enough run of blanks, so those go in slices.
 _SLICE_CHARS = 20_000
 _LONG_BLANK = regex.compile(rf"(?<!\s)\s{{{_SLICE_CHARS},}}")
+_CJK = regex.compile("[\u3000-\u303f\u4e00-\u9fff\uff00-\uffef]+")
 
 _loading = threading.Lock()
 
 
+@dataclass(frozen=True, eq=False)
 class Tokenizer:
-    def __init__(self, name: str) -> None:
-        self.name = name
-        self._encoding = tiktoken.Encoding(**_definition(name))
+    """Counts text as one model does, and knows how that model frames it."""
 
-    def count(self, text: str) -> int:
-        """Special tokens such as <|endoftext|> count as the ordinary text that they are."""
-        if len(text) < _SLICE_CHARS:
-            return len(self._encoding.encode_ordinary(text))
-        return sum(len(self._encoding.encode_ordinary(part)) for part in _slices(text))
+    name: str
+    count: Callable[[str], int]
+    """Special tokens such as <|endoftext|> count as the ordinary text that they are."""
+    profile: ModelProfile
+
+    @property
+    def adds_up(self) -> bool:
+        """Whether the counts of a prompt's pieces (see markup.py) sum to that of the whole."""
+        return self.name in BUNDLED_TOKENIZERS
 
 
-def tokenizer_named(name: str = DEFAULT_TOKENIZER) -> Tokenizer:
-    with _loading:
-        return _load(name)
+def tokenizer_for(model: str) -> Tokenizer:
+    return _for_profile(profile_of(model))
 
 
 @cache
-def _load(name: str) -> Tokenizer:
-    return Tokenizer(name)
+def tokenizer_named(name: str = DEFAULT_TOKENIZER) -> Tokenizer:
+    """With the framing that stored counts are made in."""
+    return Tokenizer(name, _counter(name), shipped_profile(DEFAULT_MODEL))
+
+
+@cache
+def _for_profile(profile: ModelProfile) -> Tokenizer:
+    count = _counter(profile.tokenizer)
+    if profile.estimate:
+        count = partial(_estimated, count, profile.estimate)
+        return Tokenizer(f"estimate from {profile.tokenizer}", count, profile)
+    return Tokenizer(profile.tokenizer, count, profile)
+
+
+def _counter(name: str) -> Callable[[str], int]:
+    if name not in BUNDLED_TOKENIZERS:
+        from precontext.text.hub_tokenizers import load_counter
+
+        return load_counter(name)
+    with _loading:
+        return _bundled_counter(name)
+
+
+@cache
+def _bundled_counter(name: str) -> Callable[[str], int]:
+    encode = tiktoken.Encoding(**_definition(name)).encode_ordinary
+
+    def count(text: str) -> int:
+        if len(text) < _SLICE_CHARS:
+            return len(encode(text))
+        return sum(len(encode(part)) for part in _slices(text))
+
+    return count
+
+
+def _estimated(count: Callable[[str], int], estimate: Estimate, text: str) -> int:
+    tokens = estimate.factor * count(text)
+    if estimate.per_digit:
+        tokens += estimate.per_digit * sum(map(text.count, string.digits))
+    if not text.isascii():
+        cjk = sum(map(len, _CJK.findall(text)))
+        other = len(text) - len(text.encode("ascii", "ignore")) - cjk
+        tokens += estimate.per_cjk_char * cjk + estimate.per_other_char * other
+    return math.ceil(tokens)
 
 
 def _slices(text: str) -> Iterator[str]:
