@@ -4,6 +4,7 @@ import hashlib
 import re
 from typing import Any
 
+from precontext.schemas.anthropic_format import THINKING
 from precontext.schemas.messages import ChatMessage, text_of
 from precontext.text.markup import escape, one_line
 
@@ -35,6 +36,8 @@ def as_turn(body: ChatMessage) -> ChatMessage:
         elif not content:
             turn["content"] = escape(str(body.get("refusal") or ""))
         turn |= {key: body[key] for key in body if key not in _REWRITTEN | _ONLY_IN_REPLIES}
+        if isinstance(turn["content"], list):
+            turn |= _thinking_set_apart(turn["content"])
     return turn
 
 
@@ -49,6 +52,13 @@ def call_id(given: str, repeat: int = 0) -> str:
     if not repeat and 0 < len(given) <= _LONGEST_CALL_ID and not _NOT_IN_NAMES.search(given):
         return given
     return "call_" + hashlib.blake2b(f"{repeat} {given}".encode(), digest_size=6).hexdigest()
+
+
+def _thinking_set_apart(parts: list[dict[str, Any]]) -> dict[str, Any]:
+    """Thinking must go back unchanged, also when the content is shortened."""
+    thinking = [part for part in parts if part["type"] in THINKING]
+    rest = [part for part in parts if part["type"] not in THINKING]
+    return {"content": rest or "", "thinking_blocks": thinking} if thinking else {}
 
 
 def _name(name: str) -> str:
