@@ -18,7 +18,9 @@ from precontext.schemas.errors import (
 if TYPE_CHECKING:
     from precontext.client import Precontext
     from precontext.job import Job
+    from precontext.schemas.anthropic_format import from_anthropic
     from precontext.schemas.budget import Budget
+    from precontext.schemas.models import register_model
     from precontext.schemas.results import Context, Hit
     from precontext.text.compaction import compact
     from precontext.text.request_tokens import count_tokens
@@ -40,6 +42,8 @@ __all__ = [
     "WaitTimeout",
     "compact",
     "count_tokens",
+    "from_anthropic",
+    "register_model",
 ]
 
 # Loaded on first use, so that importing the package is quick.
@@ -51,6 +55,8 @@ _MODULE_OF = {
     "Precontext": "client",
     "compact": "text.compaction",
     "count_tokens": "text.request_tokens",
+    "from_anthropic": "schemas.anthropic_format",
+    "register_model": "schemas.models",
 }
 
 if not TYPE_CHECKING:

@@ -12,6 +12,7 @@ from uuid import uuid4
 
 from precontext.job import DEFAULT_TIMEOUT_SECONDS, Job, describe, wait_until
 from precontext.schemas.errors import JobFailed, Unavailable
+from precontext.schemas.models import read_models_file
 from precontext.schemas.values import check_namespace
 from precontext.settings import load_settings
 from precontext.storage import jobs, scopes
@@ -27,6 +28,8 @@ _INDEX_SETTINGS = {"embedder", "chunk_tokens", "chunk_overlap_tokens"}
 class ClientBase:
     def __init__(self, namespace: str | None = None, **settings: Any) -> None:
         self.settings = load_settings(**settings)
+        if self.settings.models_file:
+            read_models_file(self.settings.models_file.expanduser().resolve())
         self.namespace = check_namespace(
             self.settings.namespace if namespace is None else namespace
         )

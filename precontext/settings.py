@@ -31,6 +31,7 @@ class Settings(BaseSettings):
     cache_dir: Path = Field(default_factory=lambda: platformdirs.user_cache_path("precontext"))
     database_url: str | None = Field(default=None, repr=False)
     redis_url: str | None = Field(default=None, repr=False)
+    models_file: Path | None = None
 
     embedder: str = DEFAULT_EMBEDDER
     device: str = "cpu"

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from precontext.schemas.messages import ChatMessage
 from precontext.storage.messages import StoredMessage
 from precontext.text.markup import counting_label
-from precontext.text.request_tokens import count_message
+from precontext.text.request_tokens import count_message, is_framed_as_stored
 from precontext.text.tokens import Tokenizer
 from precontext.text.turns import as_turn, call_id
 
@@ -52,7 +52,8 @@ class Exchange:
 
 def turn_of(stored: StoredMessage, tokenizer: Tokenizer) -> Turn:
     message = as_turn(stored.body)
-    if stored.tokens is not None and stored.counted_with == counting_label(tokenizer):
+    is_counted = stored.counted_with == counting_label(tokenizer)
+    if stored.tokens is not None and is_counted and is_framed_as_stored(message, tokenizer):
         return Turn(message, stored.tokens, stored, stored.is_compacted)
     return Turn(message, count_message(message, tokenizer), stored, stored.is_compacted)
 

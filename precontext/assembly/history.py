@@ -22,6 +22,10 @@ class History:
     window: list[Exchange]
     left_out: int
 
+    @property
+    def turns(self) -> list[Turn]:
+        return [turn for exchange in self.window for turn in exchange.turns]
+
     def turns_in(self, slot: SlotName) -> list[Turn]:
         if slot == "tool":
             return [turn for exchange in self.window for turn in exchange.tool_turns]

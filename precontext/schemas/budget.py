@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields
 from typing import Literal, Self, get_args
 
 from precontext.schemas.errors import InvalidInput
-from precontext.schemas.models import FAMILIES, profile_of
+from precontext.schemas.models import families_with_windows, profile_of
 
 SlotName = Literal["task", "system", "memory", "recall", "history", "tool"]
 SLOTS: tuple[SlotName, ...] = get_args(SlotName)
@@ -63,7 +63,7 @@ class Budget:
         if not limits:
             raise InvalidInput(
                 f"The context window of {model!r} is unknown. Pass max_total, or a model of one "
-                f"of these families: {', '.join(FAMILIES)}."
+                f"of these families: {', '.join(families_with_windows())}."
             )
         total, default = min(limits), cls()
         task, memory = min(default.task, total // 6), min(default.memory, total // 6)

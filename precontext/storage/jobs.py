@@ -26,6 +26,7 @@ class Kind(StrEnum):
     INDEX_MESSAGES = "index_messages"
     ROLL_UP = "roll_up"
     INDEX_MEMORY = "index_memory"
+    LEARN_MARGIN = "learn_margin"
     TIDY_INDEX = "tidy_index"
 
 

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from precontext.schemas.documents import NewDocument
 from precontext.schemas.messages import MessageBatch
+from precontext.schemas.usage import NewUsage
 from precontext.schemas.validation import checking
 from precontext.schemas.writes import (
     ById,
@@ -16,7 +17,7 @@ from precontext.schemas.writes import (
     MessageReference,
     NewMemory,
 )
-from precontext.storage import documents, message_writes, standing_notes
+from precontext.storage import documents, message_writes, standing_notes, usage
 from precontext.storage.database import Connection
 from precontext.storage.jobs import Author
 
@@ -46,6 +47,7 @@ WRITES: dict[str, Write[Any]] = {
     "remember": Write(NewMemory, standing_notes.remember),
     "forget": Write(MemoryReference, message_writes.forget),
     "delete_user": Write(ById, lambda db, by, it: message_writes.delete_user(db, by, it.id)),
+    "record_usage": Write(NewUsage, usage.record),
 }
 
 
