@@ -1,0 +1,1 @@
+"""Reading tables, and their profiles, charts and queries. No queue, no storage."""

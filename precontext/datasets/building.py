@@ -1,0 +1,41 @@
+"""A worker's two tasks: loading a dataset, and appending to one."""
+
+from pathlib import Path
+
+from precontext.datasets.columns import Schema
+from precontext.datasets.engine import open_engine
+from precontext.datasets.reading import read_appended, read_file
+from precontext.datasets.snapshots import copy_table
+from precontext.datasets.state import Fetch, State, Update
+from precontext.schemas.datasets import Source
+from precontext.schemas.errors import InvalidInput
+from precontext.settings import Settings
+
+
+def load(source: Source, path: Path, folder: Path, settings: Settings) -> State:
+    """Leaves the state's parts in the folder."""
+    state = State(table=Schema(source=source))
+    seconds = settings.job_deadline_seconds
+    with open_engine(folder, settings, seconds) as engine:
+        if source.url:
+            rows = copy_table(engine, state.table, folder, seconds)
+        else:
+            rows = read_file(engine, path, state.table, folder).rows
+        Update(engine, folder, state, lambda files: None).run()
+    state.profile.rows = rows
+    if source.url:
+        state.table.parts = []  # The rows stay where they are.
+    return state
+
+
+def append(
+    state: State | None, path: Path, folder: Path, settings: Settings, fetch: Fetch
+) -> State:
+    """The path has JSON Lines. Whatever they hold fits in, so no batch can hold up later ones."""
+    state = state or State(table=Schema(source=Source(format="jsonl")))
+    if state.table.source.url:
+        raise InvalidInput("The dataset is a table in your database. Insert the rows there.")
+    with open_engine(folder, settings, settings.job_deadline_seconds) as engine:
+        read_appended(engine, path, state.table, folder)
+        Update(engine, folder, state, fetch).run()
+    return state

@@ -1,0 +1,121 @@
+"""CSV and TSV files."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+
+from precontext.datasets.columns import Schema
+from precontext.datasets.conversion import Cells
+from precontext.datasets.engine import literal
+from precontext.datasets.grids import BLANKS, MAX_LINE_BYTES, cells_of_grid, head_of, read_csv
+from precontext.datasets.layout import HEAD_ROWS, TOTAL_LABEL, Layout, Row, find_layout
+from precontext.schemas.errors import InvalidInput
+
+_DELIMITERS = "\t;,|"
+_DIRECT_FROM_BYTES = 1_000_000
+_TAIL_BYTES = 65_536
+_DECLARATION = re.compile(r'"?sep=(.)"?\s*')
+
+
+class DelimitedFile:
+    """A UTF-8 file. Python's parser reads any; DuckDB's is far quicker for a regular one."""
+
+    def __init__(self, path: Path, schema: Schema) -> None:
+        csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
+        self._path, self._schema = path, schema
+        lines = list(islice(self._lines(), HEAD_ROWS))
+        declared = _DECLARATION.fullmatch(lines[0]) if lines else None
+        self._has_declaration = bool(declared)
+        self._delimiter = schema.source.delimiter or (declared[1] if declared else _guess(lines))
+        # Spreadsheets use semicolons where the comma is the decimal sign, but not only there.
+        self._usual_decimal = None if self._delimiter == ";" else "."
+
+    def direct_cells(self) -> Cells | None:
+        """None, or a query that fails, if any row needs a closer look."""
+        if self._path.stat().st_size < _DIRECT_FROM_BYTES:
+            return None
+        head = head_of(self._rows(self._lines()), self._schema)
+        layout = find_layout(head, self._schema)
+        width, skip = len(layout.names), layout.first_data_row
+        has_line_breaks = any("\n" in cell for row in head[:skip] for cell in row)
+        is_named = len(layout.header) == width and all(layout.header)
+        if has_line_breaks or not is_named or not self._ends_plainly(layout):
+            return None
+        cells = [f"c{index}" for index in range(width)]
+        trimmed = ", ".join(
+            f"if(ascii({cell}) <= 32 OR suffix({cell}, ' ') OR suffix({cell}, '\t'),"
+            f" nullif(trim({cell}, {literal(BLANKS)}), ''), {cell}) AS {cell}"
+            for cell in cells
+        )
+        label = f"coalesce({', '.join(cells)})"
+        query = f"""
+            FROM (SELECT {trimmed} FROM {read_csv(self._path, width, self._delimiter, skip)})
+            WHERE CASE
+                WHEN c0 = {literal(layout.header[0])}
+                    OR regexp_full_match({label}, {literal(TOTAL_LABEL)}) THEN error('irregular')
+                ELSE {label} IS NOT NULL END
+        """
+        return Cells(layout.names, query, self._usual_decimal)
+
+    def cells(self, folder: Path) -> Cells:
+        cells = cells_of_grid(self._rows(self._lines()), self._schema, folder)
+        cells.usual_decimal = self._usual_decimal
+        return cells
+
+    def _ends_plainly(self, layout: Layout) -> bool:
+        with self._path.open("rb") as file:
+            file.seek(-_TAIL_BYTES, 2)
+            last = file.read().decode(errors="replace").rstrip().splitlines()[-1:]
+        row = next(csv.reader(last, delimiter=self._delimiter), [])
+        return not layout.is_sparse(row) and not layout.has_only_values(row)
+
+    def _lines(self) -> Iterator[str]:
+        with self._path.open(encoding="utf-8-sig", newline="") as file:
+            yield from file
+
+    def _rows(self, lines: Iterable[str]) -> Iterator[Row]:
+        ended: list[bool] = []
+
+        def watched() -> Iterator[str]:
+            yield from lines
+            ended.append(True)
+
+        reader = csv.reader(watched(), delimiter=self._delimiter, skipinitialspace=True)
+        start = 1
+        try:
+            for cells in reader:
+                if ended:  # The parser only looks past the last line from inside quotes.
+                    raise csv.Error("a quote opens and never closes")
+                row = [cell.strip(BLANKS) for cell in cells]
+                if row and not row[-1].strip(",;") and self._delimiter != ",":
+                    row[-1] = ""  # Left by saving the file again with another separator.
+                is_markup = start == 1 and self._has_declaration
+                yield [] if is_markup or (len(row) == 1 and row[0].startswith("```")) else row
+                start = reader.line_num + 1
+        except csv.Error as error:
+            raise InvalidInput(f"Line {start} can't be read: {error}. Check its quotes.") from None
+
+
+def _guess(lines: list[str]) -> str:
+    """The separator that gives the most lines the same number of cells."""
+
+    def evenness(delimiter: str) -> tuple[float, int]:
+        rows = [row for row in csv.reader(lines, delimiter=delimiter) if len(row) > 1 or any(row)]
+        widths = Counter(len(row) for row in rows if len(row) > 1)
+        if not widths:
+            return 0, 0
+        width, count = widths.most_common(1)[0]
+        share = (count + widths.total()) / 2 / len(rows)
+        # A separator that the header lacks belongs to the values of a single column.
+        has_header = any(len(row) >= width and not row[0][:1].isdigit() for row in rows[:40])
+        if share < 0.4 or (len(rows[0]) == 1 and delimiter == "," and not has_header):
+            return 0, 0
+        return round(share, 1), width if delimiter != "," else width // 2
+
+    best = max(_DELIMITERS, key=evenness)
+    if evenness(best)[0]:
+        return best
+    return "," if (lines and lines[0].count(",")) or '"' in "".join(lines) else "\t"

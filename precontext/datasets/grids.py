@@ -1,0 +1,67 @@
+"""Rows that Python has parsed, handed to DuckDB through a plain CSV file."""
+
+import csv
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from pathlib import Path
+from uuid import uuid4
+
+from precontext.datasets.columns import Schema
+from precontext.datasets.conversion import Cells
+from precontext.datasets.engine import file_literal, literal
+from precontext.datasets.formatting import clipped
+from precontext.datasets.layout import HEAD_ROWS, Body, Layout, Row, find_layout
+from precontext.schemas.errors import InvalidInput
+
+MAX_LINE_BYTES = 8_000_000
+BLANKS = " \t\r\n\0\xa0\u3000\ufeff"
+
+
+def read_csv(path: Path, width: int, delimiter: str = ",", skip: int = 0, more: str = "") -> str:
+    columns = ", ".join(f"c{index}: 'VARCHAR'" for index in range(width))
+    return f"""
+        read_csv({file_literal(path)}, columns = {{{columns}}}, auto_detect = false, header = false,
+            delim = {literal(delimiter)}, quote = '"', escape = '"', skip = {skip},
+            compression = 'none', hive_partitioning = false {more})
+    """
+
+
+def spool(rows: Iterable[Sequence[str]], folder: Path) -> Path:
+    """Rows may grow longer as they come."""
+    path = folder / f"{uuid4().hex}.csv"
+    with path.open("w", encoding="utf-8", errors="replace", newline="") as file:
+        csv.writer(file).writerows(row or [""] for row in rows)
+    return path
+
+
+def spooled(path: Path, width: int) -> str:
+    more = f", null_padding = true, parallel = false, max_line_size = {MAX_LINE_BYTES}"
+    return f"FROM {read_csv(path, width, more=more)}"
+
+
+def head_of(rows: Iterator[Row], schema: Schema) -> list[Row]:
+    return list(islice(rows, HEAD_ROWS + (schema.source.header_row or 0)))
+
+
+def cells_of_grid(rows: Iterator[Row], schema: Schema, folder: Path) -> Cells:
+    head = head_of(rows, schema)
+    layout = find_layout(head, schema)
+    numbered = islice(enumerate(chain(head, rows), start=1), layout.first_data_row, None)
+    path = spool(Body(layout, schema).rows(_within(layout, numbered)), folder)
+    width = len(layout.names)
+    unnamed = {at for at in range(width) if at >= len(layout.header) or not layout.header[at]}
+    return Cells(layout.names, spooled(path, width), dropped_if_empty=frozenset(unnamed))
+
+
+def _within(layout: Layout, numbered: Iterable[tuple[int, Row]]) -> Iterator[tuple[int, Row]]:
+    width = len(layout.header or layout.names)
+    for number, row in numbered:
+        if len(row) > width:
+            if extra := next(filter(None, row[width:]), None):
+                raise InvalidInput(
+                    f"Row {number} has more cells than the header's {width}, such as "
+                    f"{clipped(extra, 40)!r}. Put quotes around values that hold the separator, "
+                    "or pass `delimiter` or `header_row`."
+                )
+            row = row[:width]
+        yield number, row

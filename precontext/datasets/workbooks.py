@@ -1,0 +1,58 @@
+"""Excel and OpenDocument workbooks."""
+
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from precontext.datasets.columns import Schema
+from precontext.datasets.conversion import Cells
+from precontext.datasets.engine import first_line
+from precontext.datasets.formatting import clipped, number
+from precontext.datasets.grids import BLANKS, cells_of_grid
+from precontext.schemas.errors import InvalidInput
+
+_MAX_CELLS = 30_000_000
+
+
+def cells_of_workbook(path: Path, schema: Schema, folder: Path) -> Cells:
+    try:
+        with path.open("rb") as file:
+            rows = _rows(CalamineWorkbook.from_filelike(file), schema)
+    except CalamineError as error:
+        raise InvalidInput(
+            f"The workbook can't be read ({first_line(error)}). Save it again as .xlsx, without a "
+            "password, or pass its real `format`."
+        ) from None
+    cells = cells_of_grid(([_text(value) for value in row] for row in rows), schema, folder)
+    cells.has_real_numbers = True
+    return cells
+
+
+def _rows(workbook: CalamineWorkbook, schema: Schema) -> list[list[Any]]:
+    sheets = [each for each in workbook.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
+    names = [each.name for each in sheets]
+    if wanted := schema.source.sheet:
+        if wanted not in names:
+            raise InvalidInput(f"There is no sheet {wanted!r}. The sheets are: {', '.join(names)}.")
+        names = [wanted]
+    else:
+        names = [each.name for each in sheets if each.visible == SheetVisibleEnum.Visible]
+    read = (workbook.get_sheet_by_name(name, load_merged_cells=False) for name in names)
+    filled = [sheet for sheet in read if sheet.height]
+    if not filled:
+        raise InvalidInput("The workbook has no cells with values.")
+    # A cover sheet has a column of text, and no table.
+    sheet = next((each for each in filled if each.width > 1 and each.height > 1), filled[0])
+    if others := [each.name for each in filled if each is not sheet]:
+        schema.note(f"This is the sheet {sheet.name}. Not read: {clipped(', '.join(others), 120)}")
+    if (sheet.total_height + 1) * (sheet.total_width + 1) > _MAX_CELLS:
+        raise InvalidInput(f"The sheet spans more than {_MAX_CELLS:,} cells. Save it as CSV.")
+    return sheet.to_python(skip_empty_area=False)
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, float):
+        return number(value)  # A spreadsheet shows 15 digits, too.
+    return value.isoformat() if isinstance(value, date) else str(value).strip(BLANKS)

@@ -1,0 +1,236 @@
+"""Tables as a caller hands them over, and what reading them returns."""
+
+import hashlib
+import json
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
+from uuid import uuid4
+from zoneinfo import ZoneInfo
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SecretStr,
+    model_validator,
+)
+from pydantic_core import to_jsonable_python
+
+from precontext.schemas.results import JobStatus
+from precontext.schemas.values import MAX_JSON_DEPTH, Id, Text, at_most, clean_json
+
+MAX_TABLE_BYTES = 1_000_000_000
+MAX_BATCH_BYTES = 50_000_000
+MAX_COLUMNS = 2_000
+
+TableFormat = Literal["csv", "tsv", "excel", "parquet", "json", "jsonl"]
+
+TABLE_FORMAT_OF_SUFFIX: dict[str, TableFormat] = {
+    **dict.fromkeys((".csv", ".txt"), "csv"),
+    **dict.fromkeys((".tsv", ".tab"), "tsv"),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "excel"),
+    **dict.fromkeys((".parquet", ".pq"), "parquet"),
+    **dict.fromkeys((".json", ".geojson"), "json"),
+    **dict.fromkeys((".jsonl", ".ndjson"), "jsonl"),
+}
+
+
+def _known_zone(name: str) -> str:
+    try:
+        return ZoneInfo(name).key
+    except (KeyError, ValueError, OSError):
+        raise ValueError("must be a time zone such as UTC or Asia/Shanghai") from None
+
+
+def _known_encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except (LookupError, ValueError):
+        raise ValueError(f"{name!r} is unknown; try utf-8, gb18030 or cp1252") from None
+    return name
+
+
+def _format_named(name: Any) -> Any:
+    return TABLE_FORMAT_OF_SUFFIX.get(f".{str(name).lower().lstrip('.')}", name)
+
+
+def _cell(value: Any, depth: int = 0) -> Any:
+    """As clean_json, but NaN, which data frames use for a missing value, becomes None."""
+    if type(value) is str or value is None or depth > MAX_JSON_DEPTH:
+        return clean_json(value, depth)
+    if isinstance(value, int | float):
+        if isinstance(value, int) or math.isfinite(value):
+            return value
+        return None if math.isnan(value) else str(value)
+    if isinstance(value, Mapping):
+        return {clean_json(str(key)): _cell(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_cell(item, depth + 1) for item in value]
+    if hasattr(value, "tolist"):  # numpy's numbers and arrays
+        return _cell(value.tolist(), depth + 1)
+    if isinstance(value, datetime):
+        return to_jsonable_python(value) if value == value else None  # pandas' NaT
+    return clean_json(value, depth)
+
+
+def _rows(rows: Any) -> list[Any]:
+    if isinstance(rows, str | bytes | Mapping) or not isinstance(rows, Iterable):
+        raise ValueError('must be a list such as [{"region": "east", "amount": 12.5}]')
+    return [_cell(row) for row in rows]
+
+
+def _json_lines(rows: Iterable[Mapping[str, Any]]) -> bytes:
+    return "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows).encode()
+
+
+TimeZone = Annotated[Text, AfterValidator(_known_zone)]
+Name = Annotated[Text, at_most(2_000)]
+Rows = Annotated[list[dict[str, Any]], BeforeValidator(_rows)]
+
+
+class _Model(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, val_json_bytes="base64")
+
+
+class ReadOptions(_Model):
+    """What a file can leave open."""
+
+    encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
+    delimiter: Annotated[str, Field(pattern=r'^[^"\r\n\x00]$')] | None = None
+    sheet: Name | None = None
+    header_row: int | None = Field(default=None, ge=0, le=10_000)
+    """Counted from 1. 0 means that there is no header."""
+    records: Name | None = None
+    """The dotted path to the list of rows in a JSON file."""
+    decimal: Literal[".", ","] | None = None
+    day_first: bool | None = None
+    timezone: TimeZone | None = None
+    """Of times that don't state one, and for showing all times."""
+    missing: list[Annotated[Id, at_most(100)]] = Field(default=[], max_length=100)
+    time_column: Name | None = None
+
+
+class NewDataset(ReadOptions):
+    """Either a file's bytes as `data` with their `format`, or `rows`. It never names a place."""
+
+    id: Id
+    data: bytes | None = Field(default=None, max_length=MAX_TABLE_BYTES, repr=False)
+    format: Annotated[TableFormat, BeforeValidator(_format_named)] | None = None
+    rows: Rows | None = Field(default=None, repr=False)
+
+    @model_validator(mode="after")
+    def _has_content(self) -> Self:
+        if (self.data is None) == (self.rows is None):
+            raise ValueError(f"give {self.id!r} exactly one of path, data, rows and url")
+        if self.data is not None and self.format is None:
+            raise ValueError("`data` needs a `format`: csv, tsv, excel, parquet, json or jsonl")
+        if not self.content:
+            raise ValueError(f"{self.id!r} is empty; to remove a dataset, use delete_dataset")
+        if len(self.content) > MAX_TABLE_BYTES:
+            raise ValueError(f"the rows pass {MAX_TABLE_BYTES:,} bytes; use append_rows")
+        return self
+
+    @cached_property
+    def content(self) -> bytes:
+        return self.data or _json_lines(self.rows or [])
+
+    @property
+    def source(self) -> "Source":
+        options = self.model_dump(include=set(ReadOptions.model_fields))
+        if self.data is None:
+            return Source(**options | {"encoding": "utf-8"}, format="jsonl")
+        return Source(**options, format=self.format)
+
+    @cached_property
+    def fingerprint(self) -> bytes:
+        """Equal for a repeat of the same write."""
+        digest = hashlib.sha256(self.source.model_dump_json().encode())
+        digest.update(self.content)
+        return digest.digest()
+
+
+class SqlDataset(_Model):
+    """A table or view in the caller's database. Never accept one from a remote caller."""
+
+    id: Id
+    url: SecretStr
+    table: Id
+    timezone: TimeZone | None = None
+    time_column: Name | None = None
+
+    @property
+    def source(self) -> "Source":
+        return Source(
+            **self.model_dump(include={"table", "timezone", "time_column"}),
+            url=self.url.get_secret_value(),
+        )
+
+
+class Source(ReadOptions):
+    """How a stored dataset is read: as a file of some format, or from a database."""
+
+    format: TableFormat | None = None
+    url: str | None = Field(default=None, repr=False)
+    table: str | None = None
+
+
+class RowBatch(_Model):
+    id: Id
+    rows: Rows = Field(repr=False)
+    # A made-up id still lets the write's own retry, after a lost connection, count once.
+    batch_id: Id = Field(default_factory=lambda: uuid4().hex)
+
+    @model_validator(mode="after")
+    def _fits(self) -> Self:
+        if len(self.content) > MAX_BATCH_BYTES:
+            raise ValueError(f"the rows pass {MAX_BATCH_BYTES:,} bytes as JSON; split the batch")
+        return self
+
+    @cached_property
+    def content(self) -> bytes:
+        return _json_lines(row for row in self.rows if row)
+
+    @cached_property
+    def fingerprint(self) -> bytes:
+        return hashlib.sha256(json.dumps(self.rows, sort_keys=True).encode()).digest()
+
+
+class ChartRequest(_Model):
+    max_tokens: int = Field(ge=1, le=100_000)
+    columns: list[Name] | None = Field(default=None, min_length=1, max_length=12)
+    time_column: Name | None = None
+    by: Name | None = None
+    start: Annotated[Name, BeforeValidator(str)] | None = None
+    end: Annotated[Name, BeforeValidator(str)] | None = None
+    timezone: TimeZone | None = None
+    method: Literal["largest_error", "lttb"] = "largest_error"
+
+
+Points = dict[str, list[tuple[datetime, float]]]
+
+
+@dataclass(frozen=True, slots=True)
+class Chart:
+    text: str
+    points: Points
+    """What the text prints, in time order. Times have a zone if the dataset's have one."""
+
+
+@dataclass(frozen=True, slots=True)
+class DatasetInfo:
+    """`status` and `error` are those of the newest writes; the rest is what readers see."""
+
+    id: str
+    status: JobStatus
+    error: str | None
+    rows: int
+    columns: dict[str, str]
+    """Each column's kind: time, number, category, text, id, boolean, nested or empty."""
+    notes: list[str]
+    """What the reader left out or assumed."""
