@@ -1,20 +1,16 @@
 """How much of a series' shape a chart keeps.
 
-    python -m benchmarks.series DATA_FOLDER
-
 DATA_FOLDER/series has `timestamp,value` files, and their anomaly windows in `windows.json`.
-It needs a running stack.
 """
 
 import csv
 import json
-import sys
-from pathlib import Path
 from uuid import uuid4
 
 import numpy as np
 from tsdownsample import LTTBDownsampler
 
+from benchmarks import harness
 from precontext import Precontext
 from precontext.text.tokens import tokenizer_named
 
@@ -44,8 +40,7 @@ def judge(times, values, kept_times, kept_values, windows):
     kept = []
     for start, end in map(seconds, windows):
         inside = (times >= start) & (times <= end)
-        # A point that shares its time with another is printed, though no curve runs through both.
-        shown = np.append(curve[inside], kept_values[(kept_times >= start) & (kept_times <= end)])
+        shown = curve[inside]
         misses = shown.max() - values[inside].max(), shown.min() - values[inside].min()
         kept.append(max(map(abs, misses)) <= KEPT_WITHIN * span)
     return np.abs(curve - values).mean() / span, kept
@@ -57,11 +52,11 @@ def lttb_as_json(times, values):
     return json.dumps(pairs, separators=(",", ":")), times[picked], values[picked]
 
 
-def main(folder):
+def main(folder, settings):
     windows = json.loads((folder / "series" / "windows.json").read_text())
     count = tokenizer_named().count
     results = {}
-    with Precontext(f"benchmark-{uuid4().hex}") as pc:
+    with Precontext(f"benchmark-{uuid4().hex}", home=settings.home) as pc:
         for name in windows:
             path = folder / "series" / name
             times, values = read_series(path)
@@ -88,4 +83,6 @@ def main(folder):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    arguments = harness.parser(__doc__).parse_args()
+    with harness.running_stack(arguments.home) as running:
+        main(arguments.data, running)

@@ -1,13 +1,10 @@
 """Large generated tables: tokens, time to be ready, memory, and the time of queries and appends.
 
-    python -m benchmarks.tables DATA_FOLDER [ROWS]
-
-It also lists what is read from each file in DATA_FOLDER/tables. It needs a stack on this machine.
+It also lists what is read from each file in DATA_FOLDER/tables.
 """
 
 import csv
 import statistics
-import sys
 import tempfile
 import threading
 import time
@@ -19,7 +16,9 @@ from uuid import uuid4
 import duckdb
 import psutil
 
+from benchmarks import harness
 from precontext import Precontext
+from precontext.local import stack
 from precontext.text.tokens import tokenizer_named
 
 GROUPED = {
@@ -68,8 +67,6 @@ def peak_memory_of(processes, work):
 
 
 def workers_of(pc):
-    from precontext.local import stack
-
     return [psutil.Process(pid) for pid in stack.status(pc.settings).worker_pids]
 
 
@@ -111,8 +108,9 @@ def measure(pc, rows, scratch):
     )
 
 
-def main(folder, sizes):
-    with Precontext(f"benchmark-{uuid4().hex}") as pc, tempfile.TemporaryDirectory() as scratch:
+def main(folder, sizes, settings):
+    pc = Precontext(f"benchmark-{uuid4().hex}", home=settings.home)
+    with pc, tempfile.TemporaryDirectory() as scratch:
         print("| File | Rows | Columns | Profile, tokens |\n|---|---|---|---|")
         for path in sorted((folder / "tables").iterdir()):
             pc.add_dataset("file", path).wait()
@@ -131,4 +129,8 @@ def main(folder, sizes):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), [int(each) for each in sys.argv[2:]] or [500_000, 2_000_000])
+    parser = harness.parser(__doc__)
+    parser.add_argument("--rows", type=int, nargs="*", default=[500_000, 2_000_000])
+    arguments = parser.parse_args()
+    with harness.running_stack(arguments.home) as running:
+        main(arguments.data, arguments.rows, running)

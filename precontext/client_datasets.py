@@ -18,6 +18,7 @@ from precontext.schemas.datasets import (
     TABLE_FORMAT_OF_SUFFIX,
     Chart,
     ChartRequest,
+    DatasetFile,
     DatasetInfo,
     NewDataset,
     RowBatch,
@@ -35,6 +36,7 @@ from precontext.storage.database import Database
 if TYPE_CHECKING:
     from precontext.retrieval.dataset_reads import DatasetReader
 
+_STREAMED_FROM_BYTES = 1_000_000
 _TOKENS = TypeAdapter(PositiveInt)
 
 
@@ -72,7 +74,7 @@ class DatasetMethods(ABC):
             **{"timezone": timezone, "missing": missing, "time_column": time_column},
         )
         if path is not None:
-            fields = _with_file_read(fields, path)
+            return self._add_file(path, fields)
         if url is None and table is None:
             with checking("dataset"):
                 dataset = NewDataset.model_validate(fields)
@@ -135,6 +137,25 @@ class DatasetMethods(ABC):
     @abstractmethod
     def _write(self, write: Callable[..., list[int]], *arguments: Any) -> Job: ...
 
+    def _add_file(self, given: object, fields: dict[str, Any]) -> Job:
+        if not isinstance(given, str | os.PathLike) or fields.keys() & {"data", "rows", "url"}:
+            raise InvalidInput("Give one of path (a file's name), data, rows and url.")
+        if "://" in os.fsdecode(given):
+            raise InvalidInput("`path` names a local file. For a database, pass `url` and `table`.")
+        path = Path(os.fsdecode(given))
+        fields.setdefault("format", TABLE_FORMAT_OF_SUFFIX.get(path.suffix.lower()))
+        if fields["format"] is None:
+            raise InvalidInput(
+                f"{path} is no kind of table that can be read. These can: "
+                f"{', '.join(TABLE_FORMAT_OF_SUFFIX)}. If it is one of them, pass its `format`."
+            )
+        with checking("dataset"):
+            dataset = DatasetFile.model_validate(fields)
+        if not _is_worth_streaming(path):
+            return self.add_dataset(**fields, data=read_file(path, MAX_TABLE_BYTES))
+        with path.open("rb") as file:
+            return self._write(dataset_writes.put_file, dataset, file)
+
     def _reader(self, id: str) -> "DatasetReader":
         from precontext.retrieval.dataset_reads import DatasetReader  # Loads DuckDB.
 
@@ -146,16 +167,10 @@ def _given(**fields: Any) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value is not None}
 
 
-def _with_file_read(fields: dict[str, Any], given: object) -> dict[str, Any]:
-    if not isinstance(given, str | os.PathLike) or fields.keys() & {"data", "rows", "url"}:
-        raise InvalidInput("Give one of path (a file's name), data, rows and url.")
-    if "://" in os.fsdecode(given):
-        raise InvalidInput("`path` names a local file. For a database, pass `url` and `table`.")
-    path = Path(given)
-    format = fields.get("format") or TABLE_FORMAT_OF_SUFFIX.get(path.suffix.lower())
-    if format is None:
-        raise InvalidInput(
-            f"{path} is no kind of table that can be read. These can: "
-            f"{', '.join(TABLE_FORMAT_OF_SUFFIX)}. If it is one of them, pass its `format`."
-        )
-    return fields | {"format": format, "data": read_file(path, MAX_TABLE_BYTES)}
+def _is_worth_streaming(path: Path) -> bool:
+    """False for all that `read_file` refuses, so that it gives the reason."""
+    try:
+        is_readable = path.is_file() and os.access(path, os.R_OK)
+        return is_readable and _STREAMED_FROM_BYTES <= path.stat().st_size <= MAX_TABLE_BYTES
+    except (OSError, ValueError):
+        return False

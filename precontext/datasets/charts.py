@@ -66,7 +66,7 @@ class Drawing:
         lines = [self.figures]
         for day, places in groupby(picked, key=lambda at: self._point(at)[1]):
             pairs = (self._point(at)[2] + " [gap]" * (at in before_gaps) for at in places)
-            lines.append(f"{day} {', '.join(pairs)}")
+            lines.append(f"{day} {' '.join(pairs)}")
         points = [(self._point(at)[0], float(self._point(at)[3])) for at in picked]
         return "\n".join(lines), points
 
@@ -76,7 +76,7 @@ class Drawing:
             time = moment(int(self._times[at]), self._zone)
             day, _, clock = time_text(time, self._is_date).partition(" ")
             value = number(float(self._values[at]), self._digits)
-            self._printed[at] = time, day, f"{clock} {value}".lstrip(), value
+            self._printed[at] = time, day, f"{clock}={value}".lstrip("="), value
         return self._printed[at]
 
     def _find_gaps(self) -> tuple[float, list[int]]:

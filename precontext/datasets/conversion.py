@@ -34,7 +34,7 @@ class Cells:
 
     names: list[str]
     query: str
-    """Gives c0, c1, …, trimmed, with NULL for an empty cell."""
+    """Gives c0, c1, …, with NULL for an empty cell."""
     usual_decimal: str | None = "."
     """What to assume when no value tells."""
     has_real_numbers: bool = False
@@ -81,7 +81,7 @@ class Conversion:
         return self._part
 
     def _learn(self, evidence: Evidence, values: Iterable[str | None]) -> None:
-        counts = Counter(value for value in values if value)
+        counts = Counter(filter(None, (value.strip(spellings.BLANKS) for value in values if value)))
         evidence.has_text |= bool(counts.keys() - set(self._schema.source.missing))
         evidence.values.update({key: n for key, n in counts.items() if key not in self._missing})
         evidence.weigh()
@@ -147,15 +147,16 @@ class Conversion:
     def _write(self) -> None:
         typed, kept = ["*"], []
         for index, evidence in enumerate(self._evidence):
-            text, position = f"c{index}", evidence.column.position
-            if self._schema.source.missing:
-                text = f"if({text} IN {_listed(self._schema.source.missing)}, NULL, {text})"
+            cell, position = f"c{index}", evidence.column.position
+            if missing := self._schema.source.missing:
+                cell = f"if({spellings.trimmed(cell)} IN {_listed(missing)}, NULL, {cell})"
+            text = spellings.trimmed(cell)
             if evidence.spelling or evidence.column.type:
                 unless_missing = f"CASE WHEN {text} NOT IN {_listed(self._missing)} THEN {text} END"
             else:
                 unless_missing = text
             if evidence.spelling:
-                typed.append(f"{evidence.spelling.sql(text, self._schema.zone)} AS v{position}")
+                typed.append(f"{evidence.spelling.sql(cell, self._schema.zone)} AS v{position}")
                 kept.append(f"v{position}")
                 if not (evidence.keeps_text or evidence.column.is_mixed):
                     unless_missing = f"CASE WHEN v{position} IS NULL THEN {unless_missing} END"
@@ -217,7 +218,8 @@ class Conversion:
 def write_parquet(engine: Engine, query: str, path: Path, width: int) -> int:
     """Returns the number of rows."""
     group_rows = max(2_048, min(122_880, 2_500_000 // max(width, 1)))  # A group is held in memory.
-    copy = f"COPY ({query}) TO {literal(str(path))} (FORMAT parquet, ROW_GROUP_SIZE {group_rows})"
+    options = f"FORMAT parquet, PARQUET_VERSION v2, ROW_GROUP_SIZE {group_rows}"
+    copy = f"COPY ({query}) TO {literal(str(path))} ({options})"
     return int(engine.execute(copy).fetchall()[0][0])
 
 

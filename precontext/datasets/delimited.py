@@ -10,8 +10,9 @@ from pathlib import Path
 from precontext.datasets.columns import Schema
 from precontext.datasets.conversion import Cells
 from precontext.datasets.engine import literal
-from precontext.datasets.grids import BLANKS, MAX_LINE_BYTES, cells_of_grid, head_of, read_csv
+from precontext.datasets.grids import MAX_LINE_BYTES, cells_of_grid, head_of, read_csv
 from precontext.datasets.layout import HEAD_ROWS, TOTAL_LABEL, Layout, Row, find_layout
+from precontext.datasets.spellings import BLANKS
 from precontext.schemas.errors import InvalidInput
 
 _DELIMITERS = "\t;,|"
@@ -42,21 +43,17 @@ class DelimitedFile:
         width, skip = len(layout.names), layout.first_data_row
         has_line_breaks = any("\n" in cell for row in head[:skip] for cell in row)
         is_named = len(layout.header) == width and all(layout.header)
-        if has_line_breaks or not is_named or not self._ends_plainly(layout):
+        # After a blank, DuckDB may not see a quote as one.
+        is_padded = any(f'{self._delimiter} "' in line for line in islice(self._lines(), HEAD_ROWS))
+        if has_line_breaks or is_padded or not is_named or not self._ends_plainly(layout):
             return None
-        cells = [f"c{index}" for index in range(width)]
-        trimmed = ", ".join(
-            f"if(ascii({cell}) <= 32 OR suffix({cell}, ' ') OR suffix({cell}, '\t'),"
-            f" nullif(trim({cell}, {literal(BLANKS)}), ''), {cell}) AS {cell}"
-            for cell in cells
-        )
-        label = f"coalesce({', '.join(cells)})"
+        label = f"coalesce({', '.join(f'c{index}' for index in range(width))})"
+        irregular = literal(rf"\s*({TOTAL_LABEL})?\s*")
         query = f"""
-            FROM (SELECT {trimmed} FROM {read_csv(self._path, width, self._delimiter, skip)})
+            FROM {read_csv(self._path, width, self._delimiter, skip)}
             WHERE CASE
-                WHEN c0 = {literal(layout.header[0])}
-                    OR regexp_full_match({label}, {literal(TOTAL_LABEL)}) THEN error('irregular')
-                ELSE {label} IS NOT NULL END
+                WHEN c0 = {literal(layout.header[0])} OR regexp_full_match({label}, {irregular})
+                THEN error('irregular') ELSE {label} IS NOT NULL END
         """
         return Cells(layout.names, query, self._usual_decimal)
 

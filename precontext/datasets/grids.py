@@ -14,7 +14,6 @@ from precontext.datasets.layout import HEAD_ROWS, Body, Layout, Row, find_layout
 from precontext.schemas.errors import InvalidInput
 
 MAX_LINE_BYTES = 8_000_000
-BLANKS = " \t\r\n\0\xa0\u3000\ufeff"
 
 
 def read_csv(path: Path, width: int, delimiter: str = ",", skip: int = 0, more: str = "") -> str:

@@ -9,7 +9,8 @@ from typing import Any
 from precontext.datasets.columns import Schema, is_named_like_an_id
 from precontext.datasets.conversion import Cells
 from precontext.datasets.formatting import clipped
-from precontext.datasets.grids import BLANKS, cells_of_grid, spool, spooled
+from precontext.datasets.grids import cells_of_grid, spool, spooled
+from precontext.datasets.spellings import BLANKS
 from precontext.schemas.datasets import MAX_COLUMNS
 from precontext.schemas.errors import InvalidInput
 from precontext.schemas.values import clean_text

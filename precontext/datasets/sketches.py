@@ -116,9 +116,12 @@ def sketch_of(engine: Engine, rows: str, column: Column) -> Sketch:
         return sketch
     values, counts = np.unique(np.asarray(array), return_counts=True)
     low, high, total = values[0].item(), values[-1].item(), 0
-    if not column.is_time:
-        add = "fsum" if column.type == "DOUBLE" else "sum"
-        query = f"SELECT min(value), max(value), {add}(value) FROM {present}"
+    if column.type == "DOUBLE":
+        total = float(array.sum(dtype=np.longdouble))
+    elif array.dtype.kind == "i" and max(-low, high) * len(array) < 2**63:
+        total = int(array.sum(dtype=np.int64))
+    elif not column.is_time:
+        query = f"SELECT min(value), max(value), sum(value) FROM {present}"
         low, high, total = engine.execute(query).fetchall()[0]
     numbers = Numbers(
         count=len(array),

@@ -21,6 +21,8 @@ MISSING = frozenset(
 )
 """What stands for no value among numbers, times or booleans. In text, NA may be Namibia."""
 
+BLANKS = " \t\r\n\0\xa0\u3000\ufeff"
+
 CODE = re.compile(r"0[0-9]+|[0-9]{19,}|\+[0-9]{9,}")
 """Digits that would change if they were read as a number."""
 
@@ -34,7 +36,7 @@ _NARROWED = str.maketrans(_WIDE, _NARROW)
 _CURRENCY = r"[A-Z]{0,2}[$€£¥￥₹₩]|(?:USD|EUR|GBP|CNY|RMB|JPY|CHF) "
 _UNIT = re.compile(
     rf"[-+(]?(?:({_CURRENCY}) ?[-(]?[\d.,' ]+\)?"
-    r"|[\d.,' ]*\d\)? ?([^\d\s.,:)/+-]\D{{0,7}}|[a-z]m?[23]))"
+    rf"|[\d.,' ]*\d\)? ?([^\d\s.,:)/+-]\D{{0,7}}|[a-z]m?[23]))"
 )
 _CLOCK = r"(?:,? +\d{1,2}:\d\d(?::\d\d(?:\.\d{1,6})?)?(?: [APap][Mm])?)?"
 _CLOCK_FORMATS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
@@ -55,6 +57,8 @@ class Spelling:
     unit: str | None = None
     has_offset: bool = False
     is_plain: bool = True
+    shortcut: str | None = None
+    """SQL that is quicker than the pattern, and true for most values that a plain cast reads."""
 
     def count_in(self, values: dict[str, int]) -> int:
         matches = _compiled(self.pattern).fullmatch
@@ -64,6 +68,14 @@ class Spelling:
 
     def sql(self, text: str, zone: str) -> str:
         """The value, or NULL where the text is spelled otherwise."""
+        checked = self._checked(trimmed(text), zone)
+        if self.shortcut is None:
+            return checked
+        value = f"TRY_CAST({text} AS {self.type})"
+        value = to_utc(value, zone) if self.type == "TIMESTAMP" else value
+        return f"CASE WHEN {self.shortcut.replace('@', text)} THEN {value} ELSE {checked} END"
+
+    def _checked(self, text: str, zone: str) -> str:
         if not self.is_plain:
             text = f"translate({text}, {literal(_WIDE)}, {literal(_NARROW)})"
         bare = f"replace({text}, {literal(self.unit)}, '')" if self.unit else text
@@ -78,18 +90,27 @@ class Spelling:
 
 _EXPONENT = r"\d+(?:\.\d*)?[eE](?:[+-]?\d\d?|-\d{3}|\+?[0-2]\d\d)"
 _SHORT = rf"(?:0|[1-9]\d{{0,11}})(?:\.\d*)?|\.\d+|[1-9]\d{{12,14}}(?:\.0*)?|{_EXPONENT}"
+_IS_SHORT_INTEGER = "strlen(@) < 18 AND CAST(TRY_CAST(@ AS BIGINT) AS VARCHAR) = @"
+_IS_SHORT_NUMBER = (
+    "strlen(@) < 13 AND (@ >= '1' AND @ < ':' OR prefix(@, '0.')) AND NOT contains(@, '_')"
+    " AND NOT contains(@, 'e') AND NOT contains(@, 'E')"
+)
 
-BOOLEANS = [Spelling("BOOLEAN", "true|false|True|False|TRUE|FALSE", "@")]
+BOOLEANS = [
+    Spelling(
+        "BOOLEAN", "true|false|True|False|TRUE|FALSE", "@", shortcut="@ = 'true' OR @ = 'false'"
+    )
+]
 ANY_BIGINT = Spelling("BIGINT", r"-?\d{1,19}", "@")
 PLAIN_NUMBERS = [
-    Spelling("BIGINT", r"[+-]?(?:0|[1-9]\d{0,17})", "@"),
-    Spelling("DOUBLE", rf"[+-]?(?:{_SHORT})", "@", "."),
+    Spelling("BIGINT", r"[+-]?(?:0|[1-9]\d{0,17})", "@", shortcut=_IS_SHORT_INTEGER),
+    Spelling("DOUBLE", rf"[+-]?(?:{_SHORT})", "@", ".", shortcut=_IS_SHORT_NUMBER),
     Spelling(LONG_DECIMAL, r"[+-]?(?:(?:0|[1-9]\d{0,20})(?:\.\d{1,12})?)", "@", "."),
     Spelling("DOUBLE", rf"[+-]?(?:{_SHORT}|[1-9]\d*\.\d+)", "@", "."),
 ]
 ISO_TIMES = [
-    Spelling("DATE", _ISO_DATE, "@"),
-    Spelling("TIMESTAMP", _ISO_TIME, "@"),
+    Spelling("DATE", _ISO_DATE, "@", shortcut="@ LIKE '____-__-__'"),
+    Spelling("TIMESTAMP", _ISO_TIME, "@", shortcut="@ LIKE '____-__-_____:__:__'"),
     Spelling(
         "TIMESTAMP",
         rf"{_ISO_TIME}(?: ?(?:Z|UTC|[+-]\d\d(?::?\d\d)?))?",
@@ -156,6 +177,12 @@ def written_times() -> list[Spelling]:
 def written_numbers(unit: str | None, is_unit_optional: bool) -> list[Spelling]:
     """With thousands separators, a decimal comma, an accountant's minus, or one unit for all."""
     return list(_written_numbers(unit, is_unit_optional))
+
+
+def trimmed(text: str) -> str:
+    """SQL. Asking first is several times quicker than trimming every cell."""
+    is_padded = f"{text} < '!' OR suffix({text}, ' ') OR suffix({text}, '\t')"
+    return f"if({is_padded}, nullif(trim({text}, {literal(BLANKS)}), ''), {text})"
 
 
 def unit_of(value: str) -> str | None:

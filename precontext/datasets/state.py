@@ -5,6 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from pathlib import Path
+from typing import TypeVar
 from uuid import UUID, uuid4
 
 from pydantic import BaseModel
@@ -18,6 +19,8 @@ from precontext.datasets.series import Plan, Series, default_plan, read_series
 from precontext.datasets.sketches import Sketch, sketch_of
 from precontext.datasets.tables import ParquetTable, shown_sql
 
+A = TypeVar("A")
+B = TypeVar("B")
 Fetch = Callable[[list[UUID]], None]
 
 _THREADS = min(os.cpu_count() or 1, 4)
@@ -70,22 +73,20 @@ class Update:
         new_rows = self._rows([part])
         all_rows = self._rows(self._schema.parts) if changed else ""
 
-        def updated(column: Column) -> Sketch:
-            with self._engine.cursor() as cursor:
-                if column.position in changed:
-                    return sketch_of(cursor, all_rows, column)
-                if not column.stored.keys() & part.stored.keys():
-                    return profile.sketch(column)
-                # Binding a query takes longer the more columns it names.
-                alone = self._schema.model_copy(update={"columns": [column]})
-                rows = rows_of(alone, [part], self._folder)
-                return profile.sketch(column).merged(sketch_of(cursor, rows, column))
+        def updated(cursor: Engine, column: Column) -> Sketch:
+            if column.position in changed:
+                return sketch_of(cursor, all_rows, column)
+            if not column.stored.keys() & part.stored.keys():
+                return profile.sketch(column)
+            # Binding a query takes longer the more columns it names.
+            alone = self._schema.model_copy(update={"columns": [column]})
+            rows = rows_of(alone, [part], self._folder)
+            return profile.sketch(column).merged(sketch_of(cursor, rows, column))
 
-        with ThreadPoolExecutor(_THREADS) as pool:
-            for column, sketch in zip(columns, list(pool.map(updated, columns)), strict=True):
-                profile.sketches[column.position] = sketch
-                if column.is_number and (numbers := sketch.numbers):
-                    column.is_long = max(-numbers.low, numbers.high) > _DIGITS_OF_A_DOUBLE
+        for column, sketch in zip(columns, self._in_threads(updated, columns), strict=True):
+            profile.sketches[column.position] = sketch
+            if column.is_number and (numbers := sketch.numbers):
+                column.is_long = max(-numbers.low, numbers.high) > _DIGITS_OF_A_DOUBLE
         profile.rows += part.rows
         profile.rows_sketched += part.rows
         if wanted := SAMPLE_ROWS - len(profile.samples):
@@ -106,10 +107,25 @@ class Update:
         parts = [part]
         if plan != state.plan:
             state.plan, state.series, parts = plan, {}, self._schema.parts
-        if plan:
-            table = ParquetTable(self._engine, self._schema, self._rows(parts))
-            for name, new in read_series(table, plan).items():
+        if plan is None:
+            return
+        rows = self._rows(parts)
+
+        def read(cursor: Engine, name: str) -> dict[str, Series]:
+            table = ParquetTable(cursor, self._schema, rows)
+            return read_series(table, plan.model_copy(update={"values": [name]}))
+
+        for found in self._in_threads(read, plan.values):
+            for name, new in found.items():
                 state.series[name] = state.series[name].merged(new) if name in state.series else new
+
+    def _in_threads(self, work: Callable[[Engine, A], B], items: list[A]) -> list[B]:
+        def run(item: A) -> B:
+            with self._engine.cursor() as cursor:
+                return work(cursor, item)
+
+        with ThreadPoolExecutor(_THREADS) as pool:
+            return list(pool.map(run, items))
 
     def _merge_small_parts(self) -> None:
         """Each part stays more than twice the size of the next, so there are few of them."""

@@ -10,7 +10,8 @@ from precontext.datasets.columns import Schema
 from precontext.datasets.conversion import Cells
 from precontext.datasets.engine import first_line
 from precontext.datasets.formatting import clipped, number
-from precontext.datasets.grids import BLANKS, cells_of_grid
+from precontext.datasets.grids import cells_of_grid
+from precontext.datasets.spellings import BLANKS
 from precontext.schemas.errors import InvalidInput
 
 _MAX_CELLS = 30_000_000

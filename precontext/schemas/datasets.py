@@ -116,12 +116,21 @@ class ReadOptions(_Model):
     time_column: Name | None = None
 
 
-class NewDataset(ReadOptions):
-    """Either a file's bytes as `data` with their `format`, or `rows`. It never names a place."""
+class DatasetFile(ReadOptions):
+    """All about a dataset but its content."""
 
     id: Id
-    data: bytes | None = Field(default=None, max_length=MAX_TABLE_BYTES, repr=False)
     format: Annotated[TableFormat, BeforeValidator(_format_named)] | None = None
+
+    @property
+    def source(self) -> "Source":
+        return Source(**self.model_dump(include={"format", *ReadOptions.model_fields}))
+
+
+class NewDataset(DatasetFile):
+    """Either a file's bytes as `data` with their `format`, or `rows`. It never names a place."""
+
+    data: bytes | None = Field(default=None, max_length=MAX_TABLE_BYTES, repr=False)
     rows: Rows | None = Field(default=None, repr=False)
 
     @model_validator(mode="after")
@@ -142,17 +151,8 @@ class NewDataset(ReadOptions):
 
     @property
     def source(self) -> "Source":
-        options = self.model_dump(include=set(ReadOptions.model_fields))
-        if self.data is None:
-            return Source(**options | {"encoding": "utf-8"}, format="jsonl")
-        return Source(**options, format=self.format)
-
-    @cached_property
-    def fingerprint(self) -> bytes:
-        """Equal for a repeat of the same write."""
-        digest = hashlib.sha256(self.source.model_dump_json().encode())
-        digest.update(self.content)
-        return digest.digest()
+        as_rows = {"encoding": "utf-8", "format": "jsonl"} if self.data is None else {}
+        return super().source.model_copy(update=as_rows)
 
 
 class SqlDataset(_Model):

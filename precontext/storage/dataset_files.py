@@ -1,13 +1,21 @@
 """Datasets' files, in pieces, so that neither side holds a large one twice."""
 
-from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+import hashlib
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
+from typing import BinaryIO, TypeVar
 from uuid import UUID
 
 from precontext.storage.database import Connection, column, scalar
 
-_PIECE_BYTES = 4_000_000
+T = TypeVar("T")
+
+_PIECE_BYTES = 1_000_000
+_THREADS = min(os.cpu_count() or 1, 4)
 
 
 def put(
@@ -23,29 +31,41 @@ def put(
 
 def pieces_of(path: Path) -> list[bytes]:
     with path.open("rb") as file:
-        return list(iter(lambda: file.read(_PIECE_BYTES), b""))
+        return list(_read_pieces(file))
 
 
-def compressed(data: bytes) -> Iterator[bytes]:
-    """Text shrinks faster than PostgreSQL can log it."""
+def put_compressed(
+    connection: Connection, namespace: str, dataset_key: int, file: UUID, content: BinaryIO
+) -> tuple[bytes, int]:
+    """Text shrinks faster than PostgreSQL can log it. Returns the content's digest and size."""
     import zstandard
 
-    def compress(start: int) -> bytes:
-        return zstandard.compress(memoryview(data)[start : start + _PIECE_BYTES], level=1)
+    digest, start = hashlib.sha256(), content.tell()
 
-    with ThreadPoolExecutor(2) as pool:
-        yield from pool.map(compress, range(0, len(data), _PIECE_BYTES))
+    def pack(piece: bytes) -> tuple[bytes, bytes]:
+        return zstandard.compress(piece, level=1), hashlib.sha256(piece).digest()
+
+    def pieces() -> Iterator[bytes]:
+        for packed, piece_digest in _in_threads(pack, _read_pieces(content)):
+            digest.update(piece_digest)
+            yield packed
+
+    put(connection, namespace, dataset_key, file, pieces())
+    return digest.digest(), content.tell() - start
 
 
 def download(connection: Connection, file: UUID, path: Path, *, is_compressed: bool) -> bool:
-    """Returns whether there is such a file."""
+    """Adds its bytes to the path's. Returns whether there is such a file."""
     import zstandard
 
     query = "SELECT data FROM precontext.dataset_files WHERE file = %s ORDER BY piece"
-    with path.open("ab") as target:
+    with (
+        path.open("ab") as target,
+        closing(connection.cursor().stream(query, (file,), binary=True)) as rows,
+    ):
         start = target.tell()
-        for (piece,) in connection.cursor().stream(query, (file,), binary=True):
-            target.write(zstandard.decompress(piece) if is_compressed else piece)
+        pieces = (piece for (piece,) in rows)
+        target.writelines(_in_threads(zstandard.decompress, pieces) if is_compressed else pieces)
         return target.tell() > start
 
 
@@ -61,3 +81,18 @@ def existing(connection: Connection, files: Iterable[UUID]) -> set[UUID]:
 
 def cache_name(connection: Connection) -> str:
     return str(scalar(connection, "SELECT name FROM precontext.dataset_cache_name"))
+
+
+def _read_pieces(file: BinaryIO) -> Iterator[bytes]:
+    return iter(lambda: file.read(_PIECE_BYTES), b"")
+
+
+def _in_threads(work: Callable[[bytes], T], pieces: Iterable[bytes]) -> Iterator[T]:
+    """In order, and only a few pieces ahead."""
+    with ThreadPoolExecutor(_THREADS) as pool:
+        running = deque[Future[T]]()
+        for piece in pieces:
+            running.append(pool.submit(work, piece))
+            if len(running) > 2 * _THREADS:
+                yield running.popleft().result()
+        yield from (each.result() for each in running)

@@ -1,10 +1,12 @@
 """Writes to datasets: each stores its bytes as an input, and a job to apply it."""
 
 from collections.abc import Iterable
-from typing import Any
+from hashlib import sha256
+from io import BytesIO
+from typing import Any, BinaryIO
 from uuid import uuid4
 
-from precontext.schemas.datasets import NewDataset, RowBatch, Source, SqlDataset
+from precontext.schemas.datasets import DatasetFile, NewDataset, RowBatch, Source, SqlDataset
 from precontext.schemas.errors import InvalidInput
 from precontext.storage import dataset_files, jobs
 from precontext.storage.database import Connection, column, rows, scalar
@@ -15,16 +17,20 @@ _SMALL_BYTES = 1_000_000
 
 def put(connection: Connection, author: Author, dataset: NewDataset) -> list[int]:
     """Add or replace. A repeat gets the job of the write that it repeats, and changes nothing."""
-    key, fingerprint, _, load_job, has_failed, _ = _lock(connection, author, dataset.id)
-    if fingerprint == dataset.fingerprint and not has_failed:
-        return [load_job]
-    return _load(connection, author, dataset, key, dataset.fingerprint, dataset.content)
+    return _load(connection, author, dataset.id, dataset.source, BytesIO(dataset.content))
+
+
+def put_file(
+    connection: Connection, author: Author, dataset: DatasetFile, content: BinaryIO
+) -> list[int]:
+    """As `put`, without the whole file in memory."""
+    content.seek(0)  # The transaction may be a retry.
+    return _load(connection, author, dataset.id, dataset.source, content)
 
 
 def put_sql(connection: Connection, author: Author, dataset: SqlDataset) -> list[int]:
     """A repeat profiles the table again."""
-    key, *_ = _lock(connection, author, dataset.id)
-    return _load(connection, author, dataset, key, None, b"")
+    return _load(connection, author, dataset.id, dataset.source, BytesIO())
 
 
 def append(connection: Connection, author: Author, batch: RowBatch) -> list[int]:
@@ -46,7 +52,7 @@ def append(connection: Connection, author: Author, batch: RowBatch) -> list[int]
         (key, batch.batch_id, 0 if has_failed else load_input or 0),
     )
     if known is None:
-        input_id = _add_input(connection, author, key, None, batch.content)
+        input_id, *_ = _add_input(connection, author, key, None, BytesIO(batch.content))
         connection.execute(
             "INSERT INTO precontext.dataset_batches VALUES (%s, %s::bigint, %s, %s::bigint, %s)",
             (author.namespace, key, batch.batch_id, input_id, batch.fingerprint),
@@ -93,21 +99,24 @@ def _lock(connection: Connection, author: Author, dataset_id: str) -> tuple[Any,
 
 
 def _load(
-    connection: Connection,
-    author: Author,
-    dataset: NewDataset | SqlDataset,
-    key: int,
-    fingerprint: bytes | None,
-    content: bytes,
+    connection: Connection, author: Author, dataset_id: str, source: Source, content: BinaryIO
 ) -> list[int]:
-    overtaken = """
+    key, known, _, load_job, has_failed, _ = _lock(connection, author, dataset_id)
+    query = """
         SELECT id FROM precontext.dataset_inputs
         WHERE dataset_key = %s::bigint AND source IS NOT NULL
     """
-    delete_inputs(connection, column(connection, overtaken, (key,)))
-    input_id = _add_input(connection, author, key, dataset.source, content)
-    priority = Priority.SOON if 0 < len(content) <= _SMALL_BYTES else Priority.BULK
-    job = NewJob(Kind.LOAD_DATASET, dataset.id, priority, arguments={"input": input_id})
+    overtaken = column(connection, query, (key,))
+    input_id, digest, size = _add_input(connection, author, key, source, content)
+    fingerprint = (
+        None if source.url else sha256(source.model_dump_json().encode() + digest).digest()
+    )
+    if fingerprint and fingerprint == known and not has_failed:
+        delete_inputs(connection, [input_id])
+        return [load_job]
+    delete_inputs(connection, overtaken)
+    priority = Priority.SOON if 0 < size <= _SMALL_BYTES else Priority.BULK
+    job = NewJob(Kind.LOAD_DATASET, dataset_id, priority, arguments={"input": input_id})
     (job_id,) = jobs.add(connection, author, [job])
     connection.execute(
         """
@@ -121,16 +130,17 @@ def _load(
 
 
 def _add_input(
-    connection: Connection, author: Author, key: int, source: Source | None, content: bytes
-) -> int:
+    connection: Connection, author: Author, key: int, source: Source | None, content: BinaryIO
+) -> tuple[int, bytes, int]:
+    """Returns its id, digest and size."""
     file = uuid4()
-    dataset_files.put(connection, author.namespace, key, file, dataset_files.compressed(content))
-    input_id: int = scalar(
+    digest, size = dataset_files.put_compressed(connection, author.namespace, key, file, content)
+    input_id = scalar(
         connection,
         """
         INSERT INTO precontext.dataset_inputs (namespace, dataset_key, source, file, size)
         VALUES (%s, %s::bigint, %s, %s, %s::bigint) RETURNING id
         """,
-        (author.namespace, key, source and source.model_dump_json(), file, len(content)),
+        (author.namespace, key, source and source.model_dump_json(), file, size),
     )
-    return input_id
+    return input_id, digest, size

@@ -1,0 +1,208 @@
+"""Files as people save them give the rows that a clean file gives, or a message that says why."""
+
+import json
+from datetime import date
+
+import duckdb
+import openpyxl
+import pytest
+
+from precontext import InvalidInput, JobFailed
+
+CLEAN = """id,day,region,amount
+007,2024-01-15,华东,1234.5
+008,2024-02-03,west,-20.25
+009,2024-03-21,华东,7
+"""
+ROWS = [
+    ["007", "2024-01-15", "华东", 1234.5],
+    ["008", "2024-02-03", "west", -20.25],
+    ["009", "2024-03-21", "华东", 7],
+]
+KINDS = {"id": "id", "day": "time", "region": "category", "amount": "number"}
+
+
+def changed(*pairs):
+    text = CLEAN
+    for old, new in zip(pairs[::2], pairs[1::2], strict=True):
+        text = text.replace(old, new)
+    return text
+
+
+def dated(*days):
+    return changed("2024-01-15", days[0], "2024-02-03", days[1], "2024-03-21", days[2])
+
+
+def load(pc, content, format="csv", **options):
+    data = content.encode() if isinstance(content, str) else content
+    pc.add_dataset("t", data=data, format=format, **options).wait()
+    return pc.list_datasets()[0]
+
+
+def query(pc, **arguments):
+    result = pc.call_tool("aggregate_query", {"dataset": "t"} | arguments)
+    assert not result.is_error, result.text
+    return result
+
+
+def all_rows(pc):
+    names = list(pc.list_datasets()[0].columns)
+    return sorted((row[:-1] for row in query(pc, group_by=names).rows), key=str)
+
+
+def total(pc, column):
+    return query(pc, metrics=[{"op": "sum", "column": column}]).rows[0][0]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN.encode("utf-8-sig"),
+        CLEAN.encode("gb18030"),
+        changed(",", "\t").encode("utf-16"),
+        changed("\n", "\r"),
+        changed(",", " , "),
+        "sep=|\n" + changed(",", "|"),
+        changed(",", ";", "1234.5", "1.234,5", "-20.25", "-20,25"),
+        changed("1234.5", '"$1,234.50"', "-20.25", "($20.25)", ",7\n", ",$７\n"),
+        dated("15/01/2024", "03/02/2024", "21/03/2024"),
+        dated("1/15/24", "2/3/24", "3/21/24"),
+        dated("2024年1月15日", "2024年2月3日", "2024年3月21日"),
+        dated("15 Jan 2024", '"February 3, 2024"', "21-Mar-24"),
+        f"销售报表\nExported,2024-04-01\n\n{CLEAN}合计,,,1221.25\n\n注：含税\n",
+        changed("\n008", "\n\n,,,\nid,day,region,amount\n008") + ",,,1221.25\n",
+        changed("amount\n", "amount\n,,,(EUR)\n", "\n", ",\n"),
+    ],
+)
+def test_a_saved_variant_reads_like_the_clean_file(pc, content):
+    assert load(pc, content).columns == KINDS
+    assert all_rows(pc) == ROWS
+
+
+def test_json_excel_and_parquet_read_like_csv(pc, tmp_path):
+    records = [dict(zip(KINDS, row, strict=True)) for row in ROWS]
+    workbook = openpyxl.Workbook()
+    workbook.active.append(["封面"])
+    sheet = workbook.create_sheet("数据")
+    typed = [[id, date.fromisoformat(day), *rest] for id, day, *rest in ROWS]
+    for row in [["Sales"], [], list(KINDS), *typed, ["Total", None, None, "=SUM(D4:D6)"]]:
+        sheet.append(row)
+    workbook.save(tmp_path / "a.XLSX")
+    (tmp_path / "a.json").write_text(json.dumps({"ok": True, "data": {"items": records}}, indent=1))
+    (tmp_path / "a.jsonl").write_text("\n\n".join(map(json.dumps, records)))
+    (tmp_path / "b.json").write_text(json.dumps([list(KINDS), *ROWS]))
+    duckdb.execute(f"COPY (FROM '{tmp_path}/a.jsonl') TO '{tmp_path}/a.parquet'")
+    for path in tmp_path.iterdir():
+        pc.add_dataset("t", path).wait()
+        assert (pc.list_datasets()[0].columns, all_rows(pc)) == (KINDS, ROWS), path.name
+
+
+def test_nested_objects_are_flattened_and_epochs_are_times(pc):
+    rows = [{"ts": 1_700_000_000_000, "user": {"name": "李雷", "tags": ["a"]}}, {"user": None}]
+    pc.add_dataset("t", rows=rows).wait()
+    assert all_rows(pc) == [["2023-11-14 22:13:20", "李雷", '["a"]'], [None, None, None]]
+    assert list(pc.list_datasets()[0].columns) == ["ts", "user.name", "user.tags"]
+
+
+def test_no_digit_is_lost(pc):
+    load(pc, "a,b,c\n9223372036854775809,123456789012345678,12345678901234567.89\n1,1,0.02\n")
+    assert all_rows(pc) == [
+        ["1", 1, 0.02],
+        ["9223372036854775809", 123456789012345678, "12345678901234567.89"],
+    ]
+    assert total(pc, "b") == 123456789012345679
+    assert total(pc, "c") == "12345678901234567.91"
+
+
+def test_one_unit_is_kept_apart_and_several_stay_text(pc):
+    info = load(pc, "总价,重量,country\n239万,2kg,NA\n1.5万,300g,US\n暂无数据,4lb,US\n")
+    assert "总价: number in 万" in pc.profile("t")
+    assert total(pc, "总价") == 240.5
+    assert info.columns["重量"] != "number"
+    assert query(pc, group_by="country").rows == [["US", 2], ["NA", 1]]
+
+
+def large(late_row, at=50_000):
+    lines = [f"{n},{n % 10},{n % 7},2024-01-02,,note" for n in range(60_000)]
+    lines[at] = late_row
+    return "n,code_a,amount,day,extra,text\n" + "\n".join(lines) + "\n"
+
+
+def test_a_surprise_at_row_50000_changes_nothing_silently(pc):
+    info = load(pc, large("oops,007,1.5,2024-02-30,9, 迟到 ").encode("gb18030"))
+    assert info.rows == 60_000
+    assert (info.columns["n"], info.columns["extra"]) == ("text", "number")
+    assert total(pc, "amount") == sum(n % 7 for n in range(60_000)) - 50_000 % 7 + 1.5
+    late = query(pc, group_by=list(info.columns), filters=[{"column": "n", "value": "oops"}])
+    assert late.rows == [["oops", "007", 1.5, "2024-02-30", 9, "迟到", 1]]
+    summed = query(pc, metrics=[{"op": "sum", "column": "n"}])
+    assert summed.rows == [[sum(range(60_000)) - 50_000]]
+    assert "Left out: 1 of the 60,000 values" in summed.text
+
+
+@pytest.mark.parametrize("row", ["n,code_a,amount,day,extra,text", "", " ", ",,,,,"])
+def test_a_large_file_drops_the_same_rows_as_a_small_one(pc, row):
+    info = load(pc, large(row))
+    assert (info.rows, info.columns["amount"]) == (59_999, "number")
+
+
+def test_a_late_date_settles_the_order_of_day_and_month(pc):
+    load(pc, "day,n\n" + "01/02/2024,1\n" * 3_000 + "13/02/2024,1\n")
+    assert query(pc, group_by="day").rows == [["2024-02-01", 3_000], ["2024-02-13", 1]]
+
+
+def test_rows_that_only_look_like_totals_or_notes_are_kept(pc):
+    info = load(pc, "firm,city,sales\nShell,A,5\nBP,B,6\nTotal,Paris,7\nEni,,\n")
+    assert (info.rows, total(pc, "sales")) == (4, 18)
+
+
+def test_years_can_be_names_and_a_header_can_be_missing(pc):
+    assert list(load(pc, "region,2023,2024\neast,5,6\nwest,7,8\n").columns)[1:] == ["2023", "2024"]
+    assert load(pc, "east,5,6\nwest,7,8\n").rows == 2
+
+
+@pytest.mark.parametrize(
+    ("content", "format", "cause"),
+    [
+        ("day,n\n01/02/2024,1\n03/04/2024,2\n", "csv", "'01/02/2024'.*day_first"),
+        ("name;n\na;1.234\nb;2.500\n", "csv", "'1.234'.*decimal"),
+        ("name,n\na,1\nb,2\nc,1,234\nd,4\n", "csv", "Row 4 has more cells"),
+        ('name,n\na,1\n"b,2\nc,3\n', "csv", "Line 3.*never closes"),
+        ("\n\n", "csv", "empty"),
+        ('{"a": 1}\n{"a": \n', "jsonl", "not valid JSON"),
+        ("not a workbook", "excel", "workbook can't be read"),
+        ("not Parquet at all", "parquet", "can't be read as parquet"),
+    ],
+)
+def test_a_doubtful_or_broken_file_fails_with_its_cause(pc, content, format, cause):
+    with pytest.raises(JobFailed, match=cause) as failure:
+        load(pc, content, format)
+    assert "attempt" not in str(failure.value)
+
+
+def test_options_settle_what_a_file_leaves_open(pc):
+    options = {"day_first": True, "decimal": ",", "missing": [-200], "timezone": "Asia/Shanghai"}
+    load(pc, "at;n\n01/02/2024 07:00;1.234\n03/04/2024 09:00;-200\n", **options)
+    assert all_rows(pc) == [["2024-02-01 07:00", 1234], ["2024-04-03 09:00", None]]
+    assert query(pc, group_by="at", timezone="UTC").rows[0] == ["2024-01-31 23:00", 1]
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {},
+        {"path": "missing.csv"},
+        {"path": "notes.pdf"},
+        {"data": b"a\n1\n"},
+        {"data": b"", "format": "csv"},
+        {"rows": {"a": 1}},
+        {"rows": [1]},
+        {"rows": [{"a": 1}], "timezone": "Mars/Olympus"},
+        {"url": "no url", "table": "t"},
+        {"table": "t"},
+    ],
+)
+def test_bad_arguments_are_refused_at_once(pc, arguments):
+    with pytest.raises(InvalidInput):
+        pc.add_dataset("t", **arguments)
+    assert pc.list_datasets() == []
