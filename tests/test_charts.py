@@ -89,6 +89,14 @@ def test_hosts_get_a_series_each_and_small_changes_stay_visible(pc):
     assert [value for _, value in points["cpu (host=b)"]] == [1001, 1001.01, 1001.02, 1001.03]
 
 
+def test_a_date_and_a_time_of_day_make_one_axis(pc):
+    data = "日期,时间,温度\n2024/1/1,9:30,5\n2024/1/1,18:00,7\n".encode()
+    pc.add_dataset("t", data=data, format="csv").wait()
+    assert pc.chart("t").points["温度"][1] == (START + timedelta(hours=18), 7)
+    hours = pc.call_tool("query_series", {"dataset": "t", "op": "max", "group_by": "hour"})
+    assert hours.rows == [["2024-01-01 09:00", 5], ["2024-01-01 18:00", 7]]
+
+
 def test_one_point_makes_a_chart_and_no_time_a_message(pc):
     pc.append_rows("one", [{"day": "2024-01-01", "n": 0}])
     pc.append_rows("timeless", [{"n": 0}])

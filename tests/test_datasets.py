@@ -9,12 +9,14 @@ from datetime import datetime, timedelta
 import numpy as np
 import pytest
 from hypothesis import given
+from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 
 from precontext import BudgetTooSmall, InvalidInput, JobFailed, NotFound
 from precontext.assembly.datasets import Dataset, profiles_of, read_datasets, tail_for, tools_for
 from precontext.datasets.quantiles import Quantiles
 from precontext.datasets.routing import route
+from precontext.datasets.spellings import BLANKS, MISSING
 from precontext.schemas.datasets import NewDataset
 from precontext.text.tokens import tokenizer_named
 
@@ -64,6 +66,34 @@ def test_appended_rows_may_bring_new_columns_and_types(pc):
     ]
     assert total(pc) == 16.5
     assert "numbers except for 1 like timeout" in pc.profile("t")
+
+
+ANY_VALUE = st.one_of(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=5) | st.dates(),
+    st.datetimes(timezones=st.none() | st.timezones()),
+    st.sampled_from(["007", "1,5", "1,234", "01/02/2024", "0000-01-01", "5万", 'a\r\n"b', "1e999"]),
+    st.lists(st.integers(), max_size=2) | st.fixed_dictionaries({"x": st.integers()}),
+)
+ANY_BATCH = st.lists(
+    st.dictionaries(st.sampled_from(["n", "N", "at", "id", ""]), ANY_VALUE, min_size=1),
+    min_size=1,
+    max_size=4,
+)
+
+
+@hypothesis_settings(max_examples=25)
+@given(st.lists(ANY_BATCH, min_size=1, max_size=3))
+def test_no_batch_fails_or_loses_a_value(new_client, batches):
+    with new_client() as pc:
+        for batch in batches:
+            pc.append_rows("t", batch).wait()
+        rows = [row for batch in batches for row in batch]
+        assert rows_of(pc) == [[len(rows)]]
+        for name in {"n", "at", "id"} & set(pc.list_datasets()[0].columns):
+            values = [row.get(name) for row in rows if not isinstance(row.get(name), dict)]
+            texts = [str(value).strip(BLANKS.replace("\0", "")) for value in values]
+            filled = sum(text not in {"", *MISSING} for text in texts)
+            assert sum(n for value, n in rows_of(pc, group_by=name) if value is not None) >= filled
 
 
 def test_appending_gives_the_profile_and_chart_of_loading_at_once(pc, new_client):

@@ -137,7 +137,7 @@ class Charter:
         zone: str | None = None,
         remark: str = "",
     ) -> None:
-        time = schema.column(plan.time)
+        time = plan.axis(schema)
         is_date = time.type == "DATE"
         zone = None if is_date else zone or (schema.zone if time.is_zoned else None)
         self._id = dataset_id

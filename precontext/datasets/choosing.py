@@ -27,9 +27,10 @@ class Evidence:
     column: Column
     allowed: Sequence[Spelling] | None = None
     """Given where a source declares its types."""
+    has_real_numbers: bool = False
     values: Counter[str] = field(default_factory=Counter)
     has_text: bool = False
-    """Whether it has anything at all, be it only N/A."""
+    """Whether any text was written for it."""
     best: list[Spelling] = field(default_factory=list)
     """The spellings that match the most values, simplest first."""
     spelling: Spelling | None = None
@@ -72,12 +73,14 @@ class Evidence:
 
     def _candidates(self) -> Sequence[Spelling]:
         column = self.column
-        if not self.values or column.is_nested or (column.has_text and not column.type):
+        is_text = column.has_text and not column.type and not column.is_undecided
+        if not self.values or column.is_nested or is_text:
             return []
         if self.allowed is not None:
             return self.allowed
         numbered = spellings.NUMBERED_TIMES if spellings.TIME_NAME.search(column.name) else []
-        times = [*numbered, *spellings.ISO_TIMES, *spellings.written_times()]
+        serial = spellings.SERIAL_TIMES if spellings.DATE_NAME.search(column.name) else []
+        times = [*numbered, *serial, *spellings.ISO_TIMES, *spellings.written_times()]
         if column.is_time:
             return times
         if column.type == "BOOLEAN":

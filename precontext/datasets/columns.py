@@ -37,12 +37,16 @@ class Column(BaseModel):
     type: str | None = None
     """DuckDB's type of the values that aren't text."""
     has_text: bool = False
+    is_undecided: bool = False
+    """Has only words such as N/A so far, which become missing values if numbers follow."""
     is_nested: bool = False
     is_zoned: bool = False
     """Its times are instants, kept in UTC. Otherwise they are clock readings, kept as written."""
     is_long: bool = False
     """Has numbers whose digits a double can't hold."""
     unit: str | None = None
+    clock_position: int | None = None
+    """Only for a series' axis: the column that has the times of day for these dates."""
     declared: Declared | None = None
     """For a table in the user's database."""
 

@@ -6,7 +6,7 @@ pass and a late surprise changes nothing silently.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from uuid import uuid4
@@ -37,8 +37,8 @@ class Cells:
     """Gives c0, c1, …, with NULL for an empty cell."""
     usual_decimal: str | None = "."
     """What to assume when no value tells."""
-    has_real_numbers: bool = False
-    """The source has a type for numbers, so its 1.234 is not a way to write 1234."""
+    real_numbers: Container[int] = ()
+    """Columns where the source has a type for numbers, so that 1.234 is no way to write 1234."""
     allowed: Mapping[int, Sequence[Spelling]] = field(default_factory=dict)
     nested: frozenset[int] = frozenset()
     dropped_if_empty: frozenset[int] = frozenset()
@@ -63,7 +63,9 @@ class Conversion:
                 column, free = Column(name=name, position=free), free + 1
             if not column.stored:
                 column.is_nested = index in cells.nested
-            self._evidence.append(Evidence(column, cells.allowed.get(index)))
+            self._evidence.append(
+                Evidence(column, cells.allowed.get(index), index in cells.real_numbers)
+            )
 
     def run(self, *, may_ask: bool) -> Part:
         self._may_ask = may_ask
@@ -82,7 +84,6 @@ class Conversion:
 
     def _learn(self, evidence: Evidence, values: Iterable[str | None]) -> None:
         counts = Counter(filter(None, (value.strip(spellings.BLANKS) for value in values if value)))
-        evidence.has_text |= bool(counts.keys() - set(self._schema.source.missing))
         evidence.values.update({key: n for key, n in counts.items() if key not in self._missing})
         evidence.weigh()
 
@@ -109,7 +110,10 @@ class Conversion:
 
     def _shown(self, convention: Convention) -> str | bool | None:
         """The way of the columns that leave no doubt, if they agree."""
-        ways = {each.shown(convention) for each in self._evidence if not each.in_doubt(convention)}
+        written = [
+            each for each in self._evidence if convention != "decimal" or not each.has_real_numbers
+        ]
+        ways = {each.shown(convention) for each in written if not each.in_doubt(convention)}
         ways -= {None}
         return ways.pop() if len(ways) == 1 else None
 
@@ -131,7 +135,7 @@ class Conversion:
         simplest = evidence.best[0]
         where = f"{clipped(value, 40)!r} in the column {evidence.column.label!r}"
         if convention == "decimal":
-            if simplest.is_plain and self._cells.has_real_numbers:
+            if simplest.is_plain and evidence.has_real_numbers:
                 return simplest
             if way is None and (way := self._cells.usual_decimal) and "," in value:
                 self._schema.note("Commas in numbers are read as thousands separators.")
@@ -194,6 +198,13 @@ class Conversion:
     def _record(self) -> None:
         for index, evidence in enumerate(self._evidence):
             column, spelling = evidence.column, evidence.spelling
+            if spelling in spellings.SERIAL_TIMES:
+                self._schema.note(f"{column.label} is read as a spreadsheet's numbered days.")
+            if spelling and column.is_undecided:
+                column.has_text = False
+                for part in self._schema.parts:
+                    part.stored.pop(f"t{column.position}", None)
+            column.is_undecided = not evidence.values and (column.is_undecided or not column.stored)
             if spelling:
                 self._part.stored[f"v{column.position}"] = spelling.type
                 column.type = wider_type(column, spelling.type)
@@ -201,16 +212,15 @@ class Conversion:
                 column.is_zoned |= column.type == "TIMESTAMP" and bool(
                     spelling.has_offset or self._schema.source.timezone
                 )
-            # N/A alone doesn't make a column text, as numbers may yet be appended.
-            if evidence.has_text and (evidence.values or column.has_text or self._may_ask):
+            if evidence.has_text:
                 self._part.stored[f"t{column.position}"] = "VARCHAR"
                 column.has_text = True
             is_new = all(column is not other for other in self._schema.columns)
             if is_new and (column.stored or index not in self._cells.dropped_if_empty):
                 self._schema.columns.append(column)
-        found = {each: self._shown(each) for each in CONVENTIONS if self._given(each) is None}
-        if self._cells.has_real_numbers:
-            found.pop("decimal", None)
+        found: dict[str, object] = {
+            each: self._shown(each) for each in CONVENTIONS if self._given(each) is None
+        }
         self._schema.source = self._schema.source.model_copy(update=found)
         self._schema.parts.append(self._part)
 

@@ -7,11 +7,12 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
+from precontext.datasets.body import TOTAL_LABEL
 from precontext.datasets.columns import Schema
 from precontext.datasets.conversion import Cells
 from precontext.datasets.engine import literal
 from precontext.datasets.grids import MAX_LINE_BYTES, cells_of_grid, head_of, read_csv
-from precontext.datasets.layout import HEAD_ROWS, TOTAL_LABEL, Layout, Row, find_layout
+from precontext.datasets.layout import HEAD_ROWS, Layout, Row, find_layout
 from precontext.datasets.spellings import BLANKS
 from precontext.schemas.errors import InvalidInput
 

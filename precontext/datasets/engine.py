@@ -28,7 +28,7 @@ def open_engine(folder: Path, settings: Settings, seconds: float) -> Iterator[En
             f"""
             SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian';
             SET enable_progress_bar = false;
-            SET allowed_directories = [{literal(str(folder))}];
+            SET allowed_directories = [{literal(str(folder))}, {file_literal(folder)}];
             SET enable_external_access = false; SET lock_configuration = true
             """
         )
@@ -75,7 +75,8 @@ def file_literal(path: Path) -> str:
 def to_utc(clock_reading: str, zone: str) -> str:
     if zone == "UTC":
         return clock_reading
-    return f"timezone('UTC', timezone({literal(zone)}, {clock_reading}))"
+    converted = f"timezone('UTC', timezone({literal(zone)}, {clock_reading}))"
+    return f"if(year({clock_reading}) IN (1, 9999), {clock_reading}, {converted})"  # As in_zone.
 
 
 def path_of(part: Part, folder: Path) -> Path:

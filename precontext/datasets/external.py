@@ -45,7 +45,9 @@ class ExternalTable(Table):
                 value = value if zone == "UTC" else sa.func.precontext_utc(value, zone)
                 return sa.func.strftime(_SQLITE_TIME, value)
         elif self._dialect == "postgresql" and column.is_number:
-            unusable = [sa.literal_column(f"'{each}'") for each in ("NaN", "Infinity", "-Infinity")]
+            unusable: list[Expression] = [
+                sa.literal_column(f"'{each}'") for each in ("NaN", "Infinity", "-Infinity")
+            ]
             if column.declared != "integer":
                 # A `real` is summed with its own seven digits, unless it is widened.
                 exact = sa.cast(sa.cast(value, sa.Text), sa.Numeric)

@@ -81,7 +81,7 @@ def _time_comparison(table: Table, column: Column, op: str, text: str, zone: str
     time, first = table.typed(column), table.time_value(start)
     if end is None or op in (">=", "<"):
         return sa.and_(_COMPARISONS[op](time, first))
-    before_end = time < table.time_value(end)
+    before_end: Expression = time < table.time_value(end)
     return {"=": sa.and_(time >= first, before_end), "<=": before_end, ">": ~before_end}[op]
 
 

@@ -82,7 +82,9 @@ def cell(value: Any, max_chars: int = 120) -> str:
     """Text that could pass for a separator or for a missing value is quoted."""
     if value is None or isinstance(value, bool):
         return json.dumps(value)
-    if isinstance(value, int | float | Decimal):
+    if isinstance(value, float):
+        return repr(value + 0.0).removesuffix(".0")
+    if isinstance(value, int | Decimal):
         return number(value)
     if isinstance(value, date):
         return time_text(value)

@@ -6,11 +6,12 @@ from itertools import chain, islice
 from pathlib import Path
 from uuid import uuid4
 
+from precontext.datasets.body import Body
 from precontext.datasets.columns import Schema
 from precontext.datasets.conversion import Cells
 from precontext.datasets.engine import file_literal, literal
 from precontext.datasets.formatting import clipped
-from precontext.datasets.layout import HEAD_ROWS, Body, Layout, Row, find_layout
+from precontext.datasets.layout import HEAD_ROWS, Layout, Row, find_layout
 from precontext.schemas.errors import InvalidInput
 
 MAX_LINE_BYTES = 8_000_000
@@ -34,7 +35,8 @@ def spool(rows: Iterable[Sequence[str]], folder: Path) -> Path:
 
 
 def spooled(path: Path, width: int) -> str:
-    more = f", null_padding = true, parallel = false, max_line_size = {MAX_LINE_BYTES}"
+    more = ", null_padding = true, parallel = false, new_line = '\\r\\n'"
+    more += f", max_line_size = {MAX_LINE_BYTES}, buffer_size = {2 * MAX_LINE_BYTES}"
     return f"FROM {read_csv(path, width, more=more)}"
 
 

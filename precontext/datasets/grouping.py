@@ -57,7 +57,9 @@ class Measure:
 
     def shown(self, value: Any, zone: str) -> Any:
         is_a_value = self.op in ("min", "max") and self.column and self.column.is_time
-        return shown_value(value, self.column if is_a_value else None, zone)
+        value = shown_value(value, self.column if is_a_value else None, zone)
+        is_computed = isinstance(value, float) and self.op not in ("min", "max")
+        return float(number(value)) if is_computed else value
 
     def operand(self, table: Table) -> Expression:
         column = self.column
@@ -144,7 +146,7 @@ def shown_value(value: Any, column: Column | None, zone: str) -> Any:
         is_long = abs(value) >= 1e12 and Decimal(repr(float(value))) != value
         return number(value) if is_long else shown_value(float(value), None, zone)
     if isinstance(value, float):
-        return float(number(value)) if math.isfinite(value) else str(value)
+        return value if math.isfinite(value) else str(value)
     return value if isinstance(value, str | int | None) else str(value)
 
 
@@ -166,7 +168,7 @@ def _aggregate(table: Table, measure: Measure, rows: sa.Subquery, name: str) -> 
     value, op = rows.c[name], measure.op
     if op in _SHARES:
         if table.has_percentiles:
-            share = sa.literal_column(str(_SHARES[op]))
+            share: Expression = sa.literal_column(str(_SHARES[op]))
             return sa.func.quantile_cont(sa.cast(value, sa.Double), share)
         # The two values around the wanted rank, each weighted by how near it is.
         distance = rows.c[f"{name}_distance"]

@@ -1,9 +1,8 @@
-"""Finds the table in a grid as people save it: under titles, above totals and notes."""
+"""Finds the table in a grid as people save it: under titles, notes and groups of names."""
 
-import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -17,20 +16,17 @@ from precontext.text.markup import one_line
 Row = list[str]
 
 HEAD_ROWS = 200
-TOTAL_LABEL = r"(?i)(grand |sub-? ?)?totals?\b.{0,30}|sum|summe|gesamt|[合总總小共] *[计計].{0,10}"
 
 _ROWS_ABOVE_AT_MOST = 40
-_NOTES_BELOW_AT_MOST = 50
-_COLUMNS_SUMMED = 6
 _VALUE = re.compile(
     r"[-+−(]?[$€£¥￥]? ?\.?\d[\d.,'\s:/+年月日TZEe-]*\)? ?\D{0,6}|(?i:true|false)"
     r"|(\d\d?[- ][A-Za-z]{3,9}|[A-Za-z]{3,9} \d\d?),?[- ]\d{2,4}.{0,12}"
 )
 _PERIOD = re.compile(r"(19|20)\d\d(\D.{0,6})?|\d\d?月")
-_REMARK = re.compile(
-    r"(?i)(sources?|notes?|注|备注|说明|数据来源|制表人?)\s*[:：]|[*#]|```|\(\w\) "
+_UNIT = re.compile(
+    r"[(\[（].*[)\]）]|\W{1,3}|°.|\w{1,3}/\w{1,3}|[kmcµ]?[gmsWV]|kWh|Hz|pcs|USD|EUR|GBP|CNY|UTC"
+    r"|[万亿]?[元个件人次吨米]"
 )
-_TOTAL = re.compile(TOTAL_LABEL)
 
 
 @dataclass(frozen=True)
@@ -45,7 +41,7 @@ class Layout:
     """How many columns are in use."""
 
     def is_sparse(self, row: Row) -> bool:
-        return _filled(row) * 2 <= self.width
+        return filled(row) * 2 <= self.width
 
     def has_values(self, row: Row) -> bool:
         return any(map(_VALUE.fullmatch, _among(row, self.typed)))
@@ -59,15 +55,15 @@ class Layout:
 
     def has_only_values(self, row: Row) -> bool:
         """As a row of totals without a label has."""
-        return len(self.typed) < self.width and _filled(row) == len(_among(row, self.typed))
+        return len(self.typed) < self.width and filled(row) == len(_among(row, self.typed))
 
 
 def find_layout(head: Sequence[Row], schema: Schema) -> Layout:
     """From the first rows. What it passes over goes into the schema's notes."""
     if not any(map(any, head)):
         raise InvalidInput("The table is empty.")
-    widest = max(map(_filled, head))
-    body = [row for row in head if _filled(row) * 2 > widest]
+    widest = max(map(filled, head))
+    body = [row for row in head if filled(row) * 2 > widest]
     length = max(map(len, head))
     if length > MAX_COLUMNS:
         raise InvalidInput(f"The table has {length:,} columns; the limit is {MAX_COLUMNS:,}.")
@@ -81,121 +77,17 @@ def find_layout(head: Sequence[Row], schema: Schema) -> Layout:
     if at < 0:
         if given is None:
             schema.note("The first row holds values, so the columns are numbered (header_row).")
-        first = next(at for at, row in enumerate(head) if _filled(row) * 2 > widest)
+        first = next(at for at, row in enumerate(head) if filled(row) * 2 > widest)
         return Layout(distinct_names([""] * length), [], first, typed, shape.width)
     if above := [row for row in head[:at] if any(row)]:
-        schema.note(f"Above the header: {_quoted(above)}")
+        schema.note(f"Above the header: {quoted(above)}")
     names = _names(head[at], head[at - 1] if at else [], length)
     first = at + 1
     if first < len(head) and head[first] != head[at] and _continues_header(head[first], shape):
-        schema.note(f"Row {first + 1} is a second header row: {_quoted([head[first]])}")
+        schema.note(f"Row {first + 1} is a second header row: {quoted([head[first]])}")
         names = _told_apart(head[at], head[first], names)
         first += 1
     return Layout(distinct_names(names), head[at], first, typed, shape.width)
-
-
-class Body:
-    """The data rows, without blank ones, repeated headers, totals and the notes below."""
-
-    def __init__(self, layout: Layout, schema: Schema) -> None:
-        self._layout, self._schema = layout, schema
-        self._sums = {at: [0.0, 0.0] for at in layout.typed[-_COLUMNS_SUMMED:]}
-        self._count = 0
-        self._totals: list[int] = []
-
-    def rows(self, numbered: Iterable[tuple[int, Row]]) -> Iterator[Row]:
-        layout = self._layout
-        held: list[Row] = []  # Rows that are notes or totals if the table ends after them.
-        is_apart = is_closed = False
-        for number, row in numbered:
-            if not any(row):
-                is_apart = is_apart or not held
-            elif is_apart and self._starts_another_table(row, is_closed):
-                self._schema.note(
-                    f"Another table starts at row {number} and is left out (header_row={number})."
-                )
-                break
-            elif row == layout.header:
-                continue
-            elif self._is_labelled_total(row) and self._adds_up(row, held):
-                yield from self._released(held)
-                self._totals.append(number)
-                is_apart = is_closed = True
-                for sums in self._sums.values():
-                    sums[1] = 0.0
-            elif self._may_end_the_table(row) and len(held) < _NOTES_BELOW_AT_MOST:
-                held.append(row)
-            else:
-                held.append(row)
-                yield from self._released(held)
-                is_apart = is_closed = False
-        yield from self._last_rows(held, is_apart)
-        if self._totals:
-            numbers = ", ".join(map(str, self._totals[:5])) + ", …" * (len(self._totals) > 5)
-            self._schema.note(f"Rows of totals are left out: {numbers}.")
-
-    def _released(self, held: list[Row]) -> Iterator[Row]:
-        for row in held:
-            self._count += 1
-            for at, sums in self._sums.items():
-                amount = _amount(row, at)
-                sums[0] += amount
-                sums[1] += amount
-            yield row
-        held.clear()
-
-    def _last_rows(self, held: list[Row], is_apart: bool) -> Iterator[Row]:
-        layout = self._layout
-        start = len(held)
-        while start and not layout.has_values(held[start - 1]):
-            start -= 1
-        held, below = held[:start], held[start:]
-        are_notes = is_apart or any(
-            layout.words_among_values(row) or _REMARK.match(_label(row)) for row in below
-        )
-        if not (are_notes and (self._count or held) and all(map(layout.is_sparse, below))):
-            held, below = held + below, []
-        if held and self._is_final_total(held[-1], held[:-1]):
-            self._schema.note(f"The last row holds totals and is left out: {_quoted([held.pop()])}")
-        yield from self._released(held)
-        if below:
-            self._schema.note(f"Below the table: {_quoted(below)}")
-
-    def _starts_another_table(self, row: Row, is_closed: bool) -> bool:
-        layout = self._layout
-        if row == layout.header:
-            return is_closed  # Otherwise files were joined, or a page ended.
-        is_header = layout.is_heading(row) and layout.words_among_values(row) > 1
-        return self._count > 0 and is_header and not layout.is_sparse(row)
-
-    def _may_end_the_table(self, row: Row) -> bool:
-        layout = self._layout
-        if _filled(row) == len(row) == layout.width:
-            return False
-        return layout.is_sparse(row) or layout.has_only_values(row) or self._is_labelled_total(row)
-
-    def _is_labelled_total(self, row: Row) -> bool:
-        return bool(_TOTAL.fullmatch(_label(row)))
-
-    def _is_final_total(self, row: Row, held: list[Row]) -> bool:
-        if self._is_labelled_total(row):
-            return self._count > 0 and _filled(row) < self._layout.width
-        is_bare = self._layout.has_only_values(row) and self._count > 2
-        return is_bare and self._adds_up(row, held)
-
-    def _adds_up(self, row: Row, held: list[Row]) -> bool:
-        """A firm may be called Total, so the row has to be the sum of all or of the last rows."""
-        agreements = [
-            any(math.isclose(_amount(row, at), each + pending, rel_tol=2e-3) for each in sums)
-            for at, sums in self._sums.items()
-            if _amount(row, at)
-            for pending in [sum(_amount(other, at) for other in held)]
-        ]
-        return (
-            self._count + len(held) > 1
-            and any(agreements)
-            and 2 * sum(agreements) >= len(agreements)
-        )
 
 
 def _header_position(head: Sequence[Row], shape: Layout) -> int:
@@ -203,7 +95,7 @@ def _header_position(head: Sequence[Row], shape: Layout) -> int:
     top = head[:_ROWS_ABOVE_AT_MOST]
     start = 0
     for at, (row, following) in enumerate(pairwise(top)):
-        if _filled(row) > 2:
+        if filled(row) > 2:
             break
         if not any(row) and shape.is_heading(following) and not shape.is_sparse(following):
             start = at + 1  # Past a block of names and values, such as "Exported, 2024-01-31".
@@ -213,17 +105,23 @@ def _header_position(head: Sequence[Row], shape: Layout) -> int:
         return next(at for at, row in enumerate(head) if any(row))
     if not shape.typed:
         return wide[0]
-    headings = []
+    headings: list[int] = []
     for at in wide:
         if shape.is_heading(top[at]) or (not headings and _names_periods(top[at], shape)):
             headings.append(at)
-        elif shape.has_values(top[at]) and (headings or _filled(top[at]) > 2 or at > wide[0] + 5):
+        elif shape.has_values(top[at]) and (headings or filled(top[at]) > 2 or at > wide[0] + 5):
             break
     if headings:
-        return max(headings, key=lambda at: (len(set(top[at]) - {""}), -at))
+        return max(headings, key=lambda at: _likeness_to_a_header(top[at], at, shape))
     first = top[wide[0]]
     is_data = shape.has_values(first) and not shape.words_among_values(first)
     return -1 if is_data else wide[0]
+
+
+def _likeness_to_a_header(row: Row, at: int, shape: Layout) -> tuple[int, int]:
+    """Of two equally full rows, the upper names groups, unless the lower has units or is data."""
+    has_names = shape.words_among_values(row) > 1 and not any(map(_UNIT.fullmatch, row))
+    return len(set(row) - {""}), at if has_names else -at
 
 
 def _names_periods(row: Row, shape: Layout) -> bool:
@@ -240,14 +138,19 @@ def _continues_header(row: Row, shape: Layout) -> bool:
     if shape.has_values(row) or not shape.typed:
         return False
     words = shape.words_among_values(row)
-    is_one_word = len(set(row) - {""}) == 1 and _filled(row) > 2
-    is_units = words > 0 and _filled(row) == words < shape.width
-    return words > 1 or is_one_word or is_units or (words > 0 and _label(row)[0] in "([（")
+    is_one_word = len(set(row) - {""}) == 1 and filled(row) > 2
+    is_units = 0 < filled(row) == len(_among(row, shape.typed)) < shape.width
+    return (
+        words > 1
+        or is_one_word
+        or is_units
+        or any(map(_UNIT.fullmatch, set(_among(row, shape.typed)) - MISSING))
+    )
 
 
 def _names(header: Row, above: Row, length: int) -> list[str]:
     names = [one_line(cell) for cell in header] + [""] * (length - len(header))
-    if _filled(above) < 2:
+    if filled(above) < 2:
         return names
     groups = _filled_rightwards(above, length)
     return [
@@ -260,17 +163,18 @@ def _told_apart(upper: Row, lower: Row, names: list[str]) -> list[str]:
     """A name that spans several columns gets each one's word from the row below."""
     groups = _filled_rightwards(upper, len(names))
     lower = lower + [""] * (len(names) - len(lower))
+    spans = Counter(group for group, word in zip(groups, lower, strict=True) if word)
     return [
-        one_line(f"{group} {word}") if word and groups.count(group) > 1 else name or one_line(word)
+        one_line(f"{group} {word}") if word and spans[group] > 1 else name or one_line(word)
         for group, word, name in zip(groups, lower, names, strict=True)
     ]
 
 
 def _filled_rightwards(row: Row, length: int) -> list[str]:
-    filled = [""]
+    names = [""]
     for at in range(length):
-        filled.append(one_line(row[at]) if at < len(row) and row[at] else filled[-1])
-    return filled[1:]
+        names.append(one_line(row[at]) if at < len(row) and row[at] else names[-1])
+    return names[1:]
 
 
 def _are_mostly_values(cells: list[str]) -> bool:
@@ -278,19 +182,7 @@ def _are_mostly_values(cells: list[str]) -> bool:
     return sum(bool(_VALUE.fullmatch(cell)) for cell in cells) * 2 > len(cells)
 
 
-def _amount(row: Row, at: int) -> float:
-    """Roughly: it only has to tell a total from another row."""
-    cell = row[at] if at < len(row) else ""
-    with suppress(ValueError):
-        return amount if math.isfinite(amount := float(cell)) else 0.0
-    digits = re.sub(r"[^\d.,]", "", cell)
-    digits = re.sub(r"[.,](?=\d{3}(\D|$))", "", digits).replace(",", ".")
-    with suppress(ValueError):
-        return float(digits) * (-1 if re.search("[-−(]", cell) else 1)
-    return 0.0
-
-
-def _filled(row: Row) -> int:
+def filled(row: Row) -> int:
     return len(row) - row.count("")
 
 
@@ -298,9 +190,5 @@ def _among(row: Row, positions: list[int]) -> list[str]:
     return [row[at] for at in positions if at < len(row) and row[at]]
 
 
-def _label(row: Row) -> str:
-    return next(filter(None, row), "")
-
-
-def _quoted(rows: list[Row]) -> str:
+def quoted(rows: list[Row]) -> str:
     return clipped(" / ".join(" ".join(dict.fromkeys(filter(None, row))) for row in rows), 120)

@@ -13,6 +13,7 @@ from precontext.schemas.datasets import MAX_COLUMNS
 from precontext.schemas.errors import InvalidInput
 from precontext.schemas.values import clean_text
 
+_LARGEST = "1e250::DOUBLE"  # Beyond it lie infinity and markers, whose sums overflow.
 _INTEGERS = {"tinyint", "smallint", "integer", "bigint", "utinyint", "usmallint", "uinteger"}
 
 
@@ -61,10 +62,12 @@ def _stored(
 
     kind, text = type_.id, f"CAST({value} AS VARCHAR)"
     if kind in ("float", "double"):
-        column.type, column.has_text = "DOUBLE", holds(f"isinf({value})")
+        is_endless = f"abs({value}) > {_LARGEST} AND NOT isnan({value})"
+        column.type, column.has_text = "DOUBLE", holds(is_endless)
         # Through text, because a float's 0.1 would otherwise become 0.10000000149.
-        typed = f"if(isfinite({value}), CAST({text if kind == 'float' else value} AS DOUBLE), NULL)"
-        return [typed, f"if(isinf({value}), {text}, NULL)"] if column.has_text else [typed]
+        exact = text if kind == "float" else value
+        typed = f"if(abs({value}) <= {_LARGEST}, CAST({exact} AS DOUBLE), NULL)"
+        return [typed, f"if({is_endless}, {text}, NULL)"] if column.has_text else [typed]
     if kind in _INTEGERS or (kind == "ubigint" and not holds(f"{value} > {2**63 - 1}")):
         column.type = "BIGINT"
     elif kind in ("decimal", "boolean", "date"):

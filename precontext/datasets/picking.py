@@ -44,5 +44,6 @@ def by_lttb(times: Array, values: Array, count: int) -> list[int]:
 
     if count < 3:
         return [0, len(times) - 1][:count]
-    picked: list[int] = LTTBDownsampler().downsample(times, values, n_out=count).tolist()
+    sampler = LTTBDownsampler()  # type: ignore[no-untyped-call]
+    picked: list[int] = sampler.downsample(times, values, n_out=count).tolist()
     return picked

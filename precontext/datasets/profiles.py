@@ -113,7 +113,7 @@ def _heading(schema: Schema, profile: Profile) -> str:
 def _kind_of_text(column: Column, sketch: Sketch, texts: Texts) -> Kind:
     if column.is_nested or texts.are_json:
         return "nested"
-    if is_named_like_an_id(column.name) or texts.are_digits:
+    if is_named_like_an_id(column.name) or (texts.are_digits and (sketch.stray or "0").isdigit()):
         return "id"
     if column.is_mixed:
         return "text"
@@ -142,7 +142,8 @@ def _describe(column: Column, schema: Schema, profile: Profile, detail: int) -> 
     if numbers and column.is_time:
         facts.append(_times(column, numbers, schema.zone))
     elif numbers and column.is_number:
-        facts.append(f"{_exact(numbers.low, column)} to {_exact(numbers.high, column)}")
+        ends = numbers.low, numbers.high
+        facts.append(" to ".join(cell(float(e) if column.type == "DOUBLE" else e) for e in ends))
         if kind != "id" and detail == _FULL:
             facts += _statistics(column, sketch, numbers, profile.rows_sketched == profile.rows)
     elif numbers:
@@ -170,17 +171,14 @@ def _statistics(column: Column, sketch: Sketch, numbers: Numbers, is_whole: bool
         f"p95 {mark}{number(quantiles.p95, digits)}",
     ]
     if is_whole:
-        facts.append(f"sum {_exact(numbers.total, column)}")
+        total = float(numbers.total) if column.type == "DOUBLE" else numbers.total
+        facts.append(f"sum {number(total)}")
     # A frequent value at one end of the range is often a code for "missing", such as -999.
     for value, count in list(sketch.top.items())[: not column.has_text]:
         is_at_an_end = Decimal(value) in (numbers.low, numbers.high)
         if is_at_an_end and sketch.distinct > 50 and count * 50 > numbers.count:
             facts.append(f"most often {value} ({'' if sketch.is_top_exact else '≈'}{count})")
     return facts
-
-
-def _exact(value: Decimal, column: Column) -> str:
-    return number(float(value) if column.type == "DOUBLE" else value)
 
 
 def _texts(kind: Kind, sketch: Sketch, texts: Texts, detail: int) -> list[str]:

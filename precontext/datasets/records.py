@@ -46,7 +46,7 @@ def cells_of_json(path: Path, schema: Schema, folder: Path) -> Cells:
     rows = _rows_in(values[0], schema) if len(values) == 1 else values
     if rows and all(isinstance(row, list) for row in rows):
         cells = cells_of_grid(([_text(value) for value in row] for row in rows), schema, folder)
-        cells.has_real_numbers = True
+        cells.real_numbers = range(len(cells.names))
         return cells
     return _cells_of_records(rows, schema, folder)
 
@@ -143,7 +143,7 @@ def _cells_of_records(records: Iterable[Any], schema: Schema, folder: Path) -> C
     return Cells(
         names,
         spooled(path, len(names)),
-        has_real_numbers=True,
+        real_numbers=range(len(names)),
         # An id that came as a string stays one.
         allowed={
             at: []

@@ -1,5 +1,6 @@
 """Series of points in time, reduced to a bounded outline that can be merged."""
 
+import re
 from collections.abc import Sequence
 from typing import Self
 
@@ -17,6 +18,7 @@ from precontext.schemas.errors import InvalidInput
 MAX_SERIES = 12
 
 _DEFAULT_COLUMNS = 4
+_CLOCK = re.compile(r"([01]?\d|2[0-3])(:[0-5]\d(:[0-5]\d)?|\.[0-5]\d\.[0-5]\d)")
 _BUCKETS = 4_096
 _POINTS_KEPT_WHOLE = 8_192
 
@@ -27,6 +29,17 @@ class Plan(BaseModel):
     time: str
     values: list[str]
     by: str | None = None
+    clock: str | None = None
+    """The column with the times of day, where `time` has only dates."""
+
+    def axis(self, schema: Schema) -> Column:
+        time = time_column(schema, self.time)
+        if self.clock is None:
+            return time
+        joined = {"type": "TIMESTAMP", "is_zoned": bool(schema.source.timezone)}
+        return time.model_copy(
+            update=joined | {"clock_position": schema.column(self.clock).position}
+        )
 
 
 class Series(BaseModel):
@@ -102,6 +115,9 @@ def default_plan(schema: Schema, profile: Profile) -> Plan | None:
     time = default_time(schema, profile)
     if time is None or not numbers:
         return None
+    if clock := _clock_beside(time, schema, profile):
+        values = [each.name for each in numbers[:_DEFAULT_COLUMNS]]
+        return Plan(time=time.name, values=values, clock=clock.name)
     sketch = profile.sketch(time)
     rows_per_time = sketch.filled / max(sketch.distinct, 1)
     for column in columns:
@@ -146,9 +162,7 @@ def read_series(
     found = {}
     for column in map(schema.column, plan.values):
         for group, within in groups.items():
-            times, values = points_of(
-                table, schema.column(plan.time), column, [*conditions, *within]
-            )
+            times, values = points_of(table, plan.axis(schema), column, [*conditions, *within])
             if len(times):
                 found[column.name + group] = Series.of(column.name, times, values, is_whole)
     return found
@@ -171,6 +185,17 @@ def in_time_order(times: Array, values: Array) -> tuple[Array, Array]:
         return times, values
     order = np.argsort(times, kind="stable")
     return times[order], values[order]
+
+
+def _clock_beside(time: Column, schema: Schema, profile: Profile) -> Column | None:
+    if time.type != "DATE" or schema.source.url:
+        return None
+    for column in schema.columns:
+        values = profile.sketch(column).top
+        is_text_beside = column.position == time.position + 1 and column.type is None
+        if is_text_beside and values and all(map(_CLOCK.fullmatch, values)):
+            return column
+    return None
 
 
 def _groups(

@@ -63,7 +63,8 @@ def _columns(table: Table, query: SeriesQuery, plan: Plan | None) -> tuple[Colum
         if plan is None or len(plan.values) > 1 or (plan.by and len(numbers) > 1):
             raise InvalidInput(f"Name a `column`. Those of numbers: {', '.join(numbers[:20])}.")
         name = plan.values[0]
-    return time_column(schema, time), None if name is None else schema.column(name)
+    axis = plan.axis(schema) if plan and time == plan.time else time_column(schema, time)
+    return axis, None if name is None else schema.column(name)
 
 
 def _dimension(table: Table, name: str, time: Column, zone: str) -> Dimension:

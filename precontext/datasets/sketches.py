@@ -115,7 +115,7 @@ def sketch_of(engine: Engine, rows: str, column: Column) -> Sketch:
     if not len(array):
         return sketch
     values, counts = np.unique(np.asarray(array), return_counts=True)
-    low, high, total = values[0].item(), values[-1].item(), 0
+    low, high, total = values[0].item(), values[-1].item(), 0.0
     if column.type == "DOUBLE":
         total = float(array.sum(dtype=np.longdouble))
     elif array.dtype.kind == "i" and max(-low, high) * len(array) < 2**63:
@@ -127,7 +127,7 @@ def sketch_of(engine: Engine, rows: str, column: Column) -> Sketch:
         count=len(array),
         low=Decimal(str(low)),
         high=Decimal(str(high)),
-        total=Decimal(str(total)) if np.isfinite(float(total)) else 0,
+        total=Decimal(str(total)),
         quantiles=Quantiles.of(values, counts),
     )
     if column.has_text:

@@ -44,7 +44,7 @@ def copy_table(engine: Engine, schema: Schema, folder: Path, seconds: float) -> 
     cells = Cells(
         names,
         spooled(path, len(names)),
-        has_real_numbers=True,
+        real_numbers=range(len(names)),
         allowed={at: _spellings(kind, is_sqlite) for at, kind in enumerate(declared)},
         nested=frozenset(
             at for at, each in enumerate(described) if isinstance(each["type"], sa.JSON | sa.ARRAY)

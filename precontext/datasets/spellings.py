@@ -42,8 +42,9 @@ _CLOCK = r"(?:,? +\d{1,2}:\d\d(?::\d\d(?:\.\d{1,6})?)?(?: [APap][Mm])?)?"
 _CLOCK_FORMATS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
 _DAY, _MONTH = r"(?:0?[1-9]|[12]\d|3[01])", r"(?:0?[1-9]|1[0-2])"
 _MONTH_NAME = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
-_ISO_DATE = r"\d{4}-\d\d-\d\d"
-_ISO_TIME = rf"{_ISO_DATE}(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?)?"
+_ISO_DATE = r"(?:[1-9]\d{3}|0001)-\d\d-\d\d"
+_ISO_CLOCK = r"[T ](?:[01]\d|2[0-3]):\d\d(?::\d\d(?:\.\d+)?)?"
+_ISO_TIME = rf"{_ISO_DATE}(?:{_ISO_CLOCK})?"
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ class Spelling:
         if self.shortcut is None:
             return checked
         value = f"TRY_CAST({text} AS {self.type})"
-        value = to_utc(value, zone) if self.type == "TIMESTAMP" else value
+        value = to_utc(value, zone) if self.type == "TIMESTAMP" and not self.has_offset else value
         return f"CASE WHEN {self.shortcut.replace('@', text)} THEN {value} ELSE {checked} END"
 
     def _checked(self, text: str, zone: str) -> str:
@@ -88,7 +89,7 @@ class Spelling:
         return f"CASE WHEN regexp_full_match({text}, {literal(self.pattern)}) THEN {value} END"
 
 
-_EXPONENT = r"\d+(?:\.\d*)?[eE](?:[+-]?\d\d?|-\d{3}|\+?[0-2]\d\d)"
+_EXPONENT = r"\d{1,20}(?:\.\d*)?[eE](?:[+-]?\d\d?|-\d{3}|\+?[01]\d\d)"
 _SHORT = rf"(?:0|[1-9]\d{{0,11}})(?:\.\d*)?|\.\d+|[1-9]\d{{12,14}}(?:\.0*)?|{_EXPONENT}"
 _IS_SHORT_INTEGER = "strlen(@) < 18 AND CAST(TRY_CAST(@ AS BIGINT) AS VARCHAR) = @"
 _IS_SHORT_NUMBER = (
@@ -106,17 +107,18 @@ PLAIN_NUMBERS = [
     Spelling("BIGINT", r"[+-]?(?:0|[1-9]\d{0,17})", "@", shortcut=_IS_SHORT_INTEGER),
     Spelling("DOUBLE", rf"[+-]?(?:{_SHORT})", "@", ".", shortcut=_IS_SHORT_NUMBER),
     Spelling(LONG_DECIMAL, r"[+-]?(?:(?:0|[1-9]\d{0,20})(?:\.\d{1,12})?)", "@", "."),
-    Spelling("DOUBLE", rf"[+-]?(?:{_SHORT}|[1-9]\d*\.\d+)", "@", "."),
+    Spelling("DOUBLE", rf"[+-]?(?:{_SHORT}|[1-9]\d{{0,40}}\.\d+)", "@", "."),
 ]
 ISO_TIMES = [
-    Spelling("DATE", _ISO_DATE, "@", shortcut="@ LIKE '____-__-__'"),
-    Spelling("TIMESTAMP", _ISO_TIME, "@", shortcut="@ LIKE '____-__-_____:__:__'"),
+    Spelling("DATE", _ISO_DATE, "@", shortcut="@ LIKE '____-__-__' AND @ > '1'"),
+    Spelling("TIMESTAMP", _ISO_TIME, "@", shortcut="@ LIKE '____-__-_____:__:__' AND @ > '1'"),
     Spelling(
         "TIMESTAMP",
-        rf"{_ISO_TIME}(?: ?(?:Z|UTC|[+-]\d\d(?::?\d\d)?))?",
+        rf"{_ISO_TIME}(?: ?Z| ?UTC)?|[1-8]\d{{3}}-\d\d-\d\d{_ISO_CLOCK} ?[+-]\d\d(?::?\d\d)?",
         r"TRY_CAST(regexp_replace(regexp_replace(@, ' ([+Z-])', '\1'),"
         r" '([T ]\d\d:\d\d)([ +Z-])', '\1:00\2') AS TIMESTAMPTZ)",
         has_offset=True,
+        shortcut="@ LIKE '____-__-_____:__:__%Z' AND @ > '1'",
     ),
 ]
 NUMBERED_TIMES = [
@@ -134,6 +136,14 @@ NUMBERED_TIMES = [
 ]
 """20240131, and seconds, milliseconds or microseconds since 1970. Only a name tells them apart."""
 
+_SERIAL = "TIMESTAMP '1899-12-30' + to_seconds(round(TRY_CAST(@ AS DOUBLE) * 86400))"
+SERIAL_TIMES = [
+    Spelling("DATE", r"[3-5]\d{4}", _SERIAL),
+    Spelling("TIMESTAMP", r"[3-5]\d{4}(?:\.\d+)?", _SERIAL),
+]
+"""A spreadsheet's days from 1982 to 2064, where it has lost their format."""
+
+DATE_NAME = re.compile(r"(?i)(?<!per)(?<!to)(^|[ _.])(at|date|datetime|timestamp)$|^day$|日期$")
 TIME_NAME = re.compile(
     r"(?i:(^|[\W_])(t|ts|dt|at|day|date|time|datetime|timestamp|epoch|created|updated|modified)"
     r"(_?(ms|s|utc))?)$|[a-z](At|Date|Time|Timestamp)$|(日期|时间|时间戳)$"
@@ -153,11 +163,11 @@ def written_times() -> list[Spelling]:
     slashed = r"regexp_replace(@, '^(\d+)\D(\d+)\D(\d+)[日,]?', '\1/\2/\3')"
     spaced = "regexp_replace(@, '[-, ]+', ' ', 'g')"
     named = [f"{order} {year}" for year in ("%y", "%Y") for order in ("%d %b", "%b %d")]
-    year = r"(?:\d{4}|\d\d)"
+    year = r"(?:[12]\d{3}|\d\d)"
     return [
-        *pair(rf"\d{{4}}[-/.年]{_MONTH}[-/.月]{_DAY}日?", slashed, ["%Y/%m/%d"], None),
+        *pair(rf"[12]\d{{3}}[-/.年]{_MONTH}[-/.月]{_DAY}日?", slashed, ["%Y/%m/%d"], None),
         *pair(
-            rf"{_DAY}[-/]{_MONTH}[-/]{year}|{_DAY}\.{_MONTH}\.\d{{4}}",
+            rf"{_DAY}[-/]{_MONTH}[-/]{year}|{_DAY}\.{_MONTH}\.[12]\d{{3}}",
             *(slashed, ["%d/%m/%y", "%d/%m/%Y"], True),
         ),
         *pair(rf"{_MONTH}[-/]{_DAY}[-/]{year}", slashed, ["%m/%d/%y", "%m/%d/%Y"], False),
@@ -218,7 +228,10 @@ def _written_numbers(unit: str | None, is_unit_optional: bool) -> Iterator[Spell
             )
     if unit is None:
         yield Spelling(
-            "DOUBLE", r"[+-]?\d+(?:,\d+)?(?:[eE][+-]?\d\d?)?", "replace(@, ',', '.')", ","
+            "DOUBLE",
+            r"[+-]?(?:0|[1-9]\d{0,14})(?:,\d+)?(?:[eE][+-]?\d\d?)?",
+            "replace(@, ',', '.')",
+            ",",
         )
 
 

@@ -63,12 +63,13 @@ class Update:
 
     def _update_profile(self, part: Part) -> None:
         profile, columns = self._state.profile, self._schema.columns
-        # The values of a column that has just got its first text now count as text.
+        # A column's first text, or its first number after N/A, changes what older values are.
         changed = {
             column.position
             for column in columns
             for sketch in [profile.sketch(column)]
-            if column.has_text and sketch.filled and not sketch.texts
+            if sketch.filled
+            and (column.has_text, bool(column.type)) != (bool(sketch.texts), bool(sketch.numbers))
         }
         new_rows = self._rows([part])
         all_rows = self._rows(self._schema.parts) if changed else ""

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from sqlalchemy.dialects.postgresql.base import PGDialect
 
 from precontext.datasets.columns import Column, Schema
-from precontext.datasets.engine import Engine, open_engine, rows_of
+from precontext.datasets.engine import Engine, open_engine, rows_of, to_utc
 from precontext.settings import Settings
 
 Expression = sa.ColumnElement[Any]
@@ -78,7 +78,11 @@ class ParquetTable(Table):
         self.source = sa.table("dataset")
 
     def typed(self, column: Column) -> Expression:
-        return sa.literal_column(f"v{column.position}")
+        value = f"v{column.position}"
+        if column.clock_position is not None:
+            clock = f"TRY_CAST(replace(t{column.clock_position}, '.', ':') AS TIME)"
+            value = to_utc(f"({value} + coalesce({clock}, TIME '00:00'))", self.schema.zone)
+        return sa.literal_column(value)
 
     def shown(self, column: Column) -> Expression:
         return sa.literal_column(shown_sql(column))
@@ -119,5 +123,8 @@ def open_parquet(schema: Schema, folder: Path, settings: Settings) -> Iterator[T
 
 def shown_sql(column: Column) -> str:
     if column.is_mixed:
-        return f"coalesce(t{column.position}, CAST(v{column.position} AS VARCHAR))"
+        typed = f"CAST(v{column.position} AS VARCHAR)"
+        if column.is_number:  # 5 stays 5 when its column has been widened.
+            typed = rf"regexp_replace({typed}, '\.0+$|(\.\d*[1-9])0+$', '\1')"
+        return f"coalesce(t{column.position}, {typed})"
     return next(iter(column.stored), "CAST(NULL AS VARCHAR)")

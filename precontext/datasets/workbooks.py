@@ -27,7 +27,9 @@ def cells_of_workbook(path: Path, schema: Schema, folder: Path) -> Cells:
             "password, or pass its real `format`."
         ) from None
     cells = cells_of_grid(([_text(value) for value in row] for row in rows), schema, folder)
-    cells.has_real_numbers = True
+    cells.real_numbers = {
+        at for row in rows for at, value in enumerate(row) if type(value) is float and value % 1
+    }
     return cells
 
 

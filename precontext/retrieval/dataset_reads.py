@@ -13,7 +13,7 @@ from precontext.datasets.engine import first_line
 from precontext.datasets.external import open_external
 from precontext.datasets.filters import between
 from precontext.datasets.profiles import render_profile
-from precontext.datasets.series import Plan, read_series, time_column
+from precontext.datasets.series import Plan, read_series
 from precontext.datasets.series_queries import query_series
 from precontext.datasets.state import Layout, State
 from precontext.datasets.tables import Table, open_parquet
@@ -68,10 +68,11 @@ class DatasetReader:
             values = request.columns or (usual and usual.values)
             if not (time and values):
                 return None
-            by = request.by or (usual and usual.by)
-            plan = Plan(time=time, values=values, by=by)
+            by = request.by or (usual.by if usual else None)
+            clock = usual.clock if usual and time == usual.time else None
+            plan = Plan(time=time, values=values, by=by, clock=clock)
             zone = request.timezone or schema.zone
-            span = between(table, time_column(schema, time), request.start, request.end, zone)
+            span = between(table, plan.axis(schema), request.start, request.end, zone)
             series = read_series(table, plan, span, is_whole=request.method == "lttb")
         if not series:
             return None

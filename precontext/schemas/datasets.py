@@ -27,6 +27,7 @@ from precontext.schemas.values import MAX_JSON_DEPTH, Id, Text, at_most, clean_j
 
 MAX_TABLE_BYTES = 1_000_000_000
 MAX_BATCH_BYTES = 50_000_000
+MAX_ROW_BYTES = 2_000_000
 MAX_COLUMNS = 2_000
 
 TableFormat = Literal["csv", "tsv", "excel", "parquet", "json", "jsonl"]
@@ -190,6 +191,8 @@ class RowBatch(_Model):
     def _fits(self) -> Self:
         if len(self.content) > MAX_BATCH_BYTES:
             raise ValueError(f"the rows pass {MAX_BATCH_BYTES:,} bytes as JSON; split the batch")
+        if max(map(len, self.content.split(b"\n"))) > MAX_ROW_BYTES:
+            raise ValueError(f"a row passes {MAX_ROW_BYTES:,} bytes as JSON; add it as a document")
         return self
 
     @cached_property

@@ -3,11 +3,11 @@
 import hashlib
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
-from typing import BinaryIO, TypeVar
+from typing import BinaryIO, TypeVar, cast
 from uuid import UUID
 
 from precontext.storage.database import Connection, column, scalar
@@ -59,10 +59,10 @@ def download(connection: Connection, file: UUID, path: Path, *, is_compressed: b
     import zstandard
 
     query = "SELECT data FROM precontext.dataset_files WHERE file = %s ORDER BY piece"
-    with (
-        path.open("ab") as target,
-        closing(connection.cursor().stream(query, (file,), binary=True)) as rows,
-    ):
+    stream = cast(
+        Generator[tuple[bytes], None, None], connection.cursor().stream(query, (file,), binary=True)
+    )
+    with path.open("ab") as target, closing(stream) as rows:
         start = target.tell()
         pieces = (piece for (piece,) in rows)
         target.writelines(_in_threads(zstandard.decompress, pieces) if is_compressed else pieces)
