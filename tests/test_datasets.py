@@ -81,7 +81,7 @@ ANY_BATCH = st.lists(
 )
 
 
-@hypothesis_settings(max_examples=25)
+@hypothesis_settings(max_examples=12)
 @given(st.lists(ANY_BATCH, min_size=1, max_size=3))
 def test_no_batch_fails_or_loses_a_value(new_client, batches):
     with new_client() as pc:

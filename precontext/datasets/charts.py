@@ -27,6 +27,7 @@ from precontext.text.tokens import Tokenizer
 _TOKENS_PER_POINT_AT_LEAST = 4
 _STEPS_IN_A_GAP = 3.5
 _GAPS_MARKED = 12
+_SHARE_OF_A_VISIBLE_GAP = 1 / 500
 _GAPS_NAMED = 2
 
 
@@ -51,7 +52,9 @@ class Drawing:
         # A short series is shown whole, even where a line would do.
         rest = list(range(len(self._times))) if len(self._times) <= most // 2 else []
         ends = [0, len(self._times) - 1, int(self._values.argmax()), int(self._values.argmin())]
-        first = ends + [edge for gap in self._gaps[:_GAPS_MARKED] for edge in (gap, gap + 1)]
+        visible = np.diff(self._times) > np.ptp(self._times) * _SHARE_OF_A_VISIBLE_GAP
+        gaps = [gap for gap in self._gaps[:_GAPS_MARKED] if visible[gap]]
+        first = ends + [edge for gap in gaps for edge in (gap, gap + 1)]
         self._order = list(
             dict.fromkeys(by_largest_error(self._times, self._values, first, most) + rest)
         )

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Literal
 
 from precontext.datasets import spellings
@@ -13,7 +14,9 @@ from precontext.datasets.spellings import Spelling
 Convention = Literal["decimal", "day_first"]
 CONVENTIONS: tuple[Convention, ...] = ("decimal", "day_first")
 
+_PROBES = 40
 _SHARE_OF_A_MIXED_COLUMN = 0.5
+_FRACTION = re.compile(r"-?\d+[.,]\d+")
 _SAME_BOTH_WAYS = {
     "decimal": re.compile(r"[^.,]*"),
     "day_first": re.compile(r"0?(\d+)\D0?\1\D.*"),
@@ -39,8 +42,11 @@ class Evidence:
     def weigh(self) -> None:
         self.best = []
         total, most = self.values.total(), 0
+        probes = dict.fromkeys(list(self.values)[:: len(self.values) // _PROBES + 1], 1)
         for spelling in self._candidates():
             if most == total and not _differ(spelling, self.best[0]):
+                continue
+            if spelling.count_in(probes) < (len(probes) if most == total else 1):
                 continue
             count = spelling.count_in(self.values)
             if count > most:
@@ -50,7 +56,7 @@ class Evidence:
         is_settled = self.column.type is not None or self.spelling is not None
         if most <= total * _SHARE_OF_A_MIXED_COLUMN and not is_settled:
             self.best = []
-        self.keeps_text |= bool(self.best) and most < total
+        self.keeps_text |= self.column.is_mixed or (bool(self.best) and most < total)
 
     def in_doubt(self, convention: Convention) -> str | None:
         """A value that the best spellings read in two ways."""
@@ -91,7 +97,7 @@ class Evidence:
             return []
         if is_named_like_an_id(column.name):
             return [spellings.PLAIN_NUMBERS[0], *spellings.BOOLEANS]
-        units = Counter(filter(None, map(spellings.unit_of, self.values)))
+        units = Counter(filter(None, map(spellings.unit_of, islice(self.values, 4 * _PROBES))))
         unit = units.most_common(1)[0][0] if units else None
         with_unit = spellings.written_numbers(unit, False) if unit else []
         return [*times, *self._numbers(None, False), *with_unit, *spellings.BOOLEANS]
@@ -100,7 +106,7 @@ class Evidence:
         return [*spellings.PLAIN_NUMBERS, *spellings.written_numbers(unit, is_unit_optional)]
 
     def _has_codes(self) -> bool:
-        has_fractions = any(re.fullmatch(r"-?\d+[.,]\d+", value) for value in self.values)
+        has_fractions = any(map(_FRACTION.fullmatch, self.values))
         return not has_fractions and any(map(spellings.CODE.fullmatch, self.values))
 
 

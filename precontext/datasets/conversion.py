@@ -5,6 +5,7 @@ that don't fit are added to the evidence and the file is written again, so a cle
 pass and a late surprise changes nothing silently.
 """
 
+import itertools
 from collections import Counter
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -21,7 +22,7 @@ from precontext.schemas.errors import InvalidInput
 
 _FIRST_ROWS = 1_000
 _SURPRISES = 200
-_PASSES = 4
+_PASSES_TO_FIND_A_TYPE = 3
 _QUESTIONS = {
     "decimal": 'could have a decimal point or a decimal comma. Pass decimal="." or decimal=","',
     "day_first": "could start with the day or the month. Pass day_first=True or day_first=False",
@@ -74,10 +75,10 @@ class Conversion:
             self._learn(evidence, values)
         if len(first) == _FIRST_ROWS:
             self._look_for_telling_values()
-        for passes_left in reversed(range(_PASSES)):
+        for passes in itertools.count(1):
             self._choose()
             self._write()
-            if not self._learn_from_surprises(is_last_chance=passes_left == 1):
+            if not self._learn_from_surprises(passes):
                 break
         self._record()
         return self._part
@@ -154,23 +155,21 @@ class Conversion:
             cell, position = f"c{index}", evidence.column.position
             if missing := self._schema.source.missing:
                 cell = f"if({spellings.trimmed(cell)} IN {_listed(missing)}, NULL, {cell})"
-            text = spellings.trimmed(cell)
-            if evidence.spelling or evidence.column.type:
-                unless_missing = f"CASE WHEN {text} NOT IN {_listed(self._missing)} THEN {text} END"
-            else:
-                unless_missing = text
             if evidence.spelling:
                 typed.append(f"{evidence.spelling.sql(cell, self._schema.zone)} AS v{position}")
                 kept.append(f"v{position}")
-                if not (evidence.keeps_text or evidence.column.is_mixed):
-                    unless_missing = f"CASE WHEN v{position} IS NULL THEN {unless_missing} END"
-            kept.append(f"nfc_normalize({unless_missing}) AS t{position}")
+            text = f"nfc_normalize({spellings.trimmed(cell)})"
+            if evidence.spelling and not evidence.keeps_text:
+                text = f"CASE WHEN v{position} IS NULL THEN {cell} END"  # Only to find surprises.
+            elif evidence.spelling or evidence.column.type:
+                text = f"CASE WHEN {text} NOT IN {_listed(self._missing)} THEN {text} END"
+            kept.append(f"{text} AS t{position}")
         query = (
             f"SELECT {', '.join(kept)} FROM (SELECT {', '.join(typed)} FROM ({self._cells.query}))"
         )
         self._part.rows = write_parquet(self._engine, query, self._path, len(self._evidence))
 
-    def _learn_from_surprises(self, is_last_chance: bool) -> bool:
+    def _learn_from_surprises(self, passes: int) -> bool:
         """Returns whether the file has to be written again."""
         counted = ", ".join(f"count(t{each.column.position})" for each in self._evidence)
         rows = read_parquet(self._path)
@@ -178,21 +177,24 @@ class Conversion:
         is_outdated = False
         for evidence, count in zip(self._evidence, counts, strict=True):
             was_checked = evidence.spelling and not evidence.keeps_text
-            if count and (was_checked or not evidence.values):
+            evidence.has_text = bool(count) and not was_checked
+            if count and (was_checked or (passes == 1 and not evidence.values)):
                 text = f"t{evidence.column.position}"
+                bare = spellings.trimmed(text)
                 found = self._engine.execute(
                     f"""
                     SELECT DISTINCT {text} FROM (
-                        FROM {rows} WHERE {text} NOT IN {_listed(self._missing)} LIMIT 100000
+                        FROM {rows} WHERE {bare} NOT IN {_listed(self._missing)} LIMIT 100000
                     ) ORDER BY hash({text}) LIMIT {_SURPRISES}
                     """
                 ).fetchall()
+                if not found:
+                    continue
                 self._learn(evidence, (value for (value,) in found))
                 # A value can match its pattern and still be none, like 30 February.
                 is_stuck = evidence.spelling in evidence.best
-                evidence.keeps_text |= is_stuck or is_last_chance
-                is_outdated |= bool(found)
-            evidence.has_text = bool(count)
+                evidence.keeps_text |= is_stuck or passes >= _PASSES_TO_FIND_A_TYPE
+                is_outdated = True
         return is_outdated
 
     def _record(self) -> None:
