@@ -9,6 +9,7 @@ from precontext.assembly.overviews import document_summary
 from precontext.assembly.prompt import assemble
 from precontext.assembly.read_source import Readable
 from precontext.assembly.tool_calls import Toolbox
+from precontext.client_datasets import DatasetMethods
 from precontext.client_usage import UsageMethods
 from precontext.files import with_file_read
 from precontext.job import Job
@@ -27,7 +28,7 @@ from precontext.storage import conversations, documents, messages, standing_note
 from precontext.storage.database import Connection
 
 
-class Precontext(UsageMethods):
+class Precontext(DatasetMethods, UsageMethods):
     """One namespace's context engine. It connects on first use, and threads may share it.
 
     Keyword arguments override the PRECONTEXT_* environment variables of the same names. A write
@@ -122,6 +123,7 @@ class Precontext(UsageMethods):
         context: Sequence[str | Mapping[str, Any] | Hit] | None = None,
         recent: Sequence[Any] | None = None,
         other_conversations: bool = True,
+        datasets: Sequence[str] | None = None,
         read_source: bool = False,
         model: str = DEFAULT_MODEL,
         budget: Budget | int | None = None,
@@ -137,6 +139,7 @@ class Precontext(UsageMethods):
         }
         scope = {
             "where": where,
+            "datasets": datasets,
             "conversation": conversation,
             "user": user,
             "other_conversations": other_conversations,
@@ -147,7 +150,9 @@ class Precontext(UsageMethods):
         prompt = self._database.read(
             lambda db: assemble(db, self.namespace, request, budget, self.settings)
         )
-        readable = Readable(tuple(prompt.sources), request.where, request.conversation or "")
+        readable = Readable(
+            tuple(prompt.sources), request.where, request.conversation or "", request.datasets or []
+        )
         toolbox = Toolbox(self._database, self.namespace, self.settings, readable)
         return prompt.with_tools_run_by(toolbox.answer)
 

@@ -110,7 +110,7 @@ def test_a_prompt_is_valid_counted_exactly_and_within_its_budget(
             budget=budget,
         )
     except BudgetTooSmall as error:
-        if "tool slot" in str(error):
+        if "latest tool calls" in str(error):
             return
         never_cut = [{"role": "system", "content": system}] * bool(system) + [user(question)]
         assert count_tokens(never_cut, tools, model) > total - 10  # A stored question has a name.
@@ -301,10 +301,11 @@ def test_a_huge_call_or_reasoning_is_compacted_and_never_dropped(pc):
     assert later.messages[-2]["content"] == "It is written."
 
 
-def test_a_loop_whose_last_results_cannot_fit_is_an_error(pc):
+def test_a_loops_last_results_take_room_from_the_others_or_are_an_error(pc):
     pc.add_messages("chat", [user("Go."), calls("c"), result("c")])
-    with pytest.raises(BudgetTooSmall, match="tool slot has 0"):
-        pc.assemble(conversation="chat", budget=Budget(tool=0))
+    assert pc.assemble(conversation="chat", budget=Budget(tool=0)).messages[-1] == result("c")
+    with pytest.raises(BudgetTooSmall, match="latest tool calls"):
+        pc.assemble(conversation="chat", budget=20)
 
 
 def test_code_in_questions_calls_and_results_stays_as_it_is(pc):

@@ -7,7 +7,8 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, TypeAdapter
 
-from precontext.assembly import read_source
+from precontext.assembly import dataset_tools, read_source
+from precontext.datasets.answers import error_result
 from precontext.schemas.errors import InvalidInput, NotFound
 from precontext.schemas.messages import ToolCall
 from precontext.schemas.tools import ToolResult
@@ -15,8 +16,8 @@ from precontext.schemas.validation import checking
 from precontext.schemas.values import clean_json
 from precontext.settings import Settings
 from precontext.storage.database import Database
-from precontext.text.markup import escape
 
+_NAMES = {read_source.NAME, *dataset_tools.TOOL_NAMES}
 _CALL: TypeAdapter[ToolCall] = TypeAdapter(
     Annotated[ToolCall, BeforeValidator(lambda call: clean_json(call))]
 )
@@ -40,14 +41,19 @@ class Toolbox:
         try:
             return self._dispatch(name, _parsed(arguments))
         except (InvalidInput, NotFound) as error:
-            return ToolResult(f"<error>{escape(str(error))}</error>", is_error=True)
+            return error_result(str(error))
 
     def _dispatch(self, name: str, arguments: Mapping[str, Any]) -> ToolResult:
         if name == read_source.NAME:
             return self.database.read(
                 lambda db: read_source.read_source(db, self.namespace, arguments, self.readable)
             )
-        raise NotFound(f"There is no tool {name[:64]!r}.")
+        if name in dataset_tools.TOOL_NAMES:
+            allowed = self.readable.datasets
+            return dataset_tools.run_tool(
+                self.database, self.namespace, self.settings, name, arguments, allowed
+            )
+        raise NotFound(f"There is no tool {name!r}. Use {', '.join(sorted(_NAMES))}.")
 
 
 def _parsed(arguments: Mapping[str, Any] | str) -> Mapping[str, Any]:

@@ -13,6 +13,7 @@ from precontext.text.tokens import Tokenizer
 from precontext.text.turns import prefixed
 
 _SHORTEST_USEFUL_TOKENS = 24
+_LEAST_CAP = 2 * _SHORTEST_USEFUL_TOKENS
 _REASONING_FIELDS = ("reasoning_content", "reasoning")
 
 
@@ -39,6 +40,10 @@ class WindowFitter:
             kept.append(exchange)
         return self._fit_tools(kept)[::-1]
 
+    def least_tokens(self, exchange: Exchange) -> int:
+        """Of an exchange's turns in the tool slot, compacted as far as is of any use."""
+        return sum(turn.tokens for turn in self._capped(exchange, _LEAST_CAP).tool_turns)
+
     def _fit_tools(self, newest_first: list[Exchange]) -> list[Exchange]:
         sizes = [[turn.tokens for turn in each.tool_turns] for each in newest_first if each.results]
         older = [size for each in sizes[1:] for size in each]
@@ -48,13 +53,15 @@ class WindowFitter:
             if exchange.results:
                 # The model is about to act on the newest results, so they come first.
                 cap = older_cap or _largest_cap(sizes[0], room - min(sum(older), room // 3))
-                exchange = self._capped(exchange, cap)
+                whole, exchange = exchange, self._capped(exchange, cap)
+                if sum(turn.tokens for turn in exchange.tool_turns) > room and not older_cap:
+                    exchange = self._capped(whole, _LEAST_CAP)
                 cost = sum(turn.tokens for turn in exchange.tool_turns)
                 if cost > room and exchange.is_in_loop and not older_cap:
                     raise BudgetTooSmall(
                         f"The latest tool calls and their results need at least {cost:,} tokens, "
-                        f"and the tool slot has {room:,}. Without them the model would call again. "
-                        "Raise the budget's total or tool."
+                        f"and the budget leaves {room:,}. Without them the model would call again. "
+                        "Raise the budget."
                     )
                 if cost <= room:
                     room -= cost
@@ -109,7 +116,7 @@ class WindowFitter:
         return replace(with_texts(shortened), shortened=True)
 
 
-def _largest_cap(sizes: list[int], room: int, least: int = 2 * _SHORTEST_USEFUL_TOKENS) -> int:
+def _largest_cap(sizes: list[int], room: int, least: int = _LEAST_CAP) -> int:
     """The most that each may keep, for all of them to fit."""
     for position, size in enumerate(sorted(sizes)):
         share = room // (len(sizes) - position)

@@ -28,6 +28,8 @@ class Kind(StrEnum):
     INDEX_MEMORY = "index_memory"
     LEARN_MARGIN = "learn_margin"
     TIDY_INDEX = "tidy_index"
+    LOAD_DATASET = "load_dataset"
+    APPEND_ROWS = "append_rows"
 
 
 class Priority(IntEnum):

@@ -6,6 +6,7 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel
 
+from precontext.schemas.datasets import NewDataset, RowBatch
 from precontext.schemas.documents import NewDocument
 from precontext.schemas.messages import MessageBatch
 from precontext.schemas.usage import NewUsage
@@ -17,7 +18,7 @@ from precontext.schemas.writes import (
     MessageReference,
     NewMemory,
 )
-from precontext.storage import documents, message_writes, standing_notes, usage
+from precontext.storage import dataset_writes, documents, message_writes, standing_notes, usage
 from precontext.storage.database import Connection
 from precontext.storage.jobs import Author
 
@@ -44,6 +45,9 @@ WRITES: dict[str, Write[Any]] = {
     "delete_conversation": Write(
         ById, lambda db, by, it: message_writes.delete_conversation(db, by, it.id)
     ),
+    "add_dataset": Write(NewDataset, dataset_writes.put),
+    "append_rows": Write(RowBatch, dataset_writes.append),
+    "delete_dataset": Write(ById, lambda db, by, it: dataset_writes.delete(db, by, it.id)),
     "remember": Write(NewMemory, standing_notes.remember),
     "forget": Write(MemoryReference, message_writes.forget),
     "delete_user": Write(ById, lambda db, by, it: message_writes.delete_user(db, by, it.id)),

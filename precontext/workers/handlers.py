@@ -5,6 +5,7 @@ from precontext.storage.database import Connection
 from precontext.storage.jobs import Kind
 from precontext.storage.leases import Claim
 from precontext.workers import (
+    dataset_jobs,
     document_jobs,
     memory_jobs,
     message_jobs,
@@ -38,4 +39,6 @@ HANDLERS: dict[Kind, Handler] = {
     Kind.INDEX_MEMORY: memory_jobs.index_memory,
     Kind.LEARN_MARGIN: usage_jobs.learn_margin,
     Kind.TIDY_INDEX: _tidy_index,
+    Kind.LOAD_DATASET: dataset_jobs.load_dataset,
+    Kind.APPEND_ROWS: dataset_jobs.append_rows,
 }
