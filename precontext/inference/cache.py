@@ -12,7 +12,7 @@ import sys
 from importlib.metadata import version
 from pathlib import Path
 
-from precontext.inference.manifest import EXIT_MODEL_ERROR, MANIFEST_FILE
+from precontext.inference.manifest import EXIT_MODEL_ERROR, MANIFEST_FILE, Role
 from precontext.schemas.errors import ModelError
 
 logger = logging.getLogger(__name__)
@@ -23,25 +23,26 @@ RECIPE = 3
 _VECTOR_FEATURE = re.compile(r"\b(?:avx|amx|asimd|sve|sme|i8mm|bf16)\w*")
 
 
-def resolve_name(name: str) -> str:
+def resolve_name(name: str, role: Role = "embedder") -> str:
     """A folder's absolute path, or a hub name as it is."""
+    setting = f"PRECONTEXT_{role.upper()}"
     if not name.strip():
-        raise ModelError("The embedder has no name. Set PRECONTEXT_EMBEDDER to a model or folder.")
+        raise ModelError(f"The {role} has no name. Set {setting} to a model or folder.")
     # Unlike these two, Path's methods raise on an unknown user and on a name that is too long.
     path = os.path.expanduser(name)  # noqa: PTH111
     if os.path.isdir(path):  # noqa: PTH112
         return str(Path(path).resolve())
     if name.startswith(("/", ".", "~")):
         raise ModelError(
-            f"The embedder {name!r} isn't a folder on this machine. Put the model there, "
-            "or set PRECONTEXT_EMBEDDER to another folder or to a Hugging Face name."
+            f"The {role} {name!r} isn't a folder on this machine. Put the model there, "
+            f"or set {setting} to another folder or to a Hugging Face name."
         )
     return name
 
 
-def ensure_export(name: str, cache_dir: Path, threads: int) -> Path:
+def ensure_export(name: str, cache_dir: Path, threads: int, role: Role = "embedder") -> Path:
     """The folder of the model's export. Of several callers, one exports and the others wait."""
-    folder = cache_dir / "embedders" / _folder_name(name)
+    folder = cache_dir / f"{role}s" / _folder_name(name)
     try:
         if not (folder / MANIFEST_FILE).exists():
             from filelock import FileLock
@@ -49,7 +50,7 @@ def ensure_export(name: str, cache_dir: Path, threads: int) -> Path:
             folder.parent.mkdir(parents=True, exist_ok=True)
             with FileLock(f"{folder}.lock"):
                 if not (folder / MANIFEST_FILE).exists():
-                    _export(name, folder, threads)
+                    _export(name, folder, threads, role)
     except OSError as error:
         raise ModelError(
             f"The export of {name} can't be stored in {cache_dir} ({error}). "
@@ -84,7 +85,7 @@ def _file_stamps(folder: Path) -> list[tuple[str, int, int]]:
     return sorted((path, stat.st_size, stat.st_mtime_ns) for path, stat in stats)
 
 
-def _export(name: str, folder: Path, threads: int) -> None:
+def _export(name: str, folder: Path, threads: int, role: Role) -> None:
     """Exports in a subprocess, so that torch's memory and threads never enter this one."""
     logger.info("Exporting %s to %s. This happens once.", name, folder)
     for leftover in (folder, *folder.parent.glob(f"{folder.name}.draft-*")):
@@ -92,9 +93,10 @@ def _export(name: str, folder: Path, threads: int) -> None:
     # An exporter whose parent was killed may still be writing, so each has its own draft.
     draft = Path(f"{folder}.draft-{os.urandom(4).hex()}")
     draft.mkdir()
+    arguments = [name, str(draft), str(threads), role]
     try:
         result = subprocess.run(
-            [sys.executable, "-P", "-m", "precontext.inference.export", name, draft, str(threads)],
+            [sys.executable, "-P", "-m", "precontext.inference.export", *arguments],
             env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "PYTHONUTF8": "1"},
             stdin=subprocess.DEVNULL,
             capture_output=True,

@@ -14,6 +14,8 @@ TOKENIZER_FILE = "tokenizer.json"
 EXIT_MODEL_ERROR = 3
 
 Runtime = Literal["int8", "float32", "torch"]
+Role = Literal["embedder", "reranker", "compressor"]
+"""What a model is for. It is also the name of the setting that chooses the model."""
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,20 @@ def open_session(graph_file: Path, threads: int) -> onnxruntime.InferenceSession
     )
 
 
+def open_export(
+    folder: Path, threads: int
+) -> tuple[Manifest, TextReader, onnxruntime.InferenceSession]:
+    try:
+        reader = TextReader(Tokenizer.from_file(str(folder / TOKENIZER_FILE)))
+        session = open_session(folder / GRAPH_FILE, threads)
+    except Exception as error:  # Neither library has a narrower base class.
+        raise ModelError(
+            f"The export in {folder} can't be loaded ({error}). "
+            "Delete that folder, and the model is exported again."
+        ) from error
+    return Manifest.read(folder), reader, session
+
+
 class OnnxEmbedder:
     """Runs one text at a time: on a CPU, padding costs more than batching gains."""
 
@@ -45,15 +59,7 @@ class OnnxEmbedder:
 
     @classmethod
     def load(cls, folder: Path, threads: int) -> Self:
-        try:
-            reader = TextReader(Tokenizer.from_file(str(folder / TOKENIZER_FILE)))
-            session = open_session(folder / GRAPH_FILE, threads)
-        except Exception as error:  # Neither library has a narrower base class.
-            raise ModelError(
-                f"The export in {folder} can't be loaded ({error}). "
-                "Delete that folder, and the model is exported again."
-            ) from error
-        return cls(Manifest.read(folder), reader, session)
+        return cls(*open_export(folder, threads))
 
     def token_starts(self, text: str) -> list[int]:
         return self._reader.token_starts(text)

@@ -1,7 +1,7 @@
 """What the rest of the package needs from a model."""
 
 from collections.abc import Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,3 +27,30 @@ class Embedder(Protocol):
 
     def embed_passages(self, texts: Sequence[str]) -> Vectors:
         """One row for each text."""
+
+
+class Reranker(Protocol):
+    """Safe to share among threads."""
+
+    def knows(self, text: str) -> bool:
+        """False if the text is in a script that the model's vocabulary lacks."""
+
+    def score(self, query: str, passages: Sequence[str]) -> Vectors:
+        """For each passage, the log-odds that it answers the query."""
+
+
+class TokenWorth(NamedTuple):
+    start_char: int
+    end_char: int
+    worth: float
+    """The chance, from 0 to 1, that a reader needs this token."""
+
+
+class Compressor(Protocol):
+    """Safe to share among threads."""
+
+    def knows(self, text: str) -> bool:
+        """False if the text is in a script that the model's vocabulary lacks."""
+
+    def weigh(self, text: str) -> list[TokenWorth]:
+        """Every token of the text, in order, for text of any length."""

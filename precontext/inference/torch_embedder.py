@@ -1,21 +1,17 @@
 """A model run by sentence-transformers: the fallback, and the reference for exports."""
 
 import contextlib
-import os
 import threading
 from collections.abc import Sequence
-from pathlib import Path
+from typing import Any
 
 import numpy as np
-import torch
-from huggingface_hub import hf_hub_download, try_to_load_from_cache
-from huggingface_hub.errors import RemoteEntryNotFoundError
 from sentence_transformers import SentenceTransformer
-from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
 
 from precontext.inference.manifest import Reading
 from precontext.inference.protocols import Vectors
 from precontext.inference.tokens import TextReader
+from precontext.inference.torch_loading import FULL_PRECISION, copy_tokenizer, load
 from precontext.schemas.errors import ModelError
 
 MAX_QUERY_TOKENS = 512
@@ -24,51 +20,11 @@ MAX_PASSAGE_TOKENS = 2048
 
 
 def load_model(name: str, device: str, threads: int) -> SentenceTransformer:
-    """The model of this hub name or absolute path, in float32. Sets torch's number of threads."""
-    torch.set_num_threads(threads)
-    # Loading fails with the errors of the hub, HTTP, JSON, safetensors and torch alike.
-    try:
-        model = _fetch(name)
-    except Exception as error:
-        cause = str(error).strip().partition("\n")[0] or type(error).__name__
-        raise ModelError(
-            f"The embedder {name!r} can't be loaded: {cause}\nSet PRECONTEXT_EMBEDDER to the "
-            "Hugging Face name or the folder of a sentence-transformers model that needs no "
-            "custom code. If the name is right, check the network (HF_ENDPOINT names a mirror, "
-            "HF_TOKEN opens a private model) and try again."
-        ) from error
-    try:
-        return model.to(device).eval()
-    except (RuntimeError, AssertionError, ImportError) as error:
-        raise ModelError(
-            f"The device {device!r} can't be used: {error}\n"
-            "Set PRECONTEXT_DEVICE to cpu, or install a build of torch that supports it."
-        ) from error
+    return load(name, "embedder", device, threads, _open)
 
 
-def _fetch(name: str) -> SentenceTransformer:
-    """Prefers files that are already here, so that a downloaded model needs no network."""
-    if "/" in name and not Path(name).is_absolute():
-        # When it can't get this file, sentence-transformers silently assumes mean pooling.
-        cache_dir = os.environ.get("SENTENCE_TRANSFORMERS_HOME")
-        if try_to_load_from_cache(name, "modules.json", cache_dir) is None:
-            with contextlib.suppress(RemoteEntryNotFoundError):
-                hf_hub_download(name, "modules.json", cache_dir=cache_dir)
-        else:
-            with contextlib.suppress(Exception):  # An interrupted download goes on below.
-                return _open(name, local_files_only=True)
-    return _open(name, local_files_only=False)
-
-
-def _open(name: str, local_files_only: bool) -> SentenceTransformer:
-    return SentenceTransformer(
-        name,
-        device="cpu",
-        trust_remote_code=False,
-        local_files_only=local_files_only,
-        # In half precision a vector depends on its batch, and many CPUs only emulate it.
-        model_kwargs={"dtype": torch.float32},
-    )
+def _open(name: str, **options: Any) -> SentenceTransformer:
+    return SentenceTransformer(name, device="cpu", model_kwargs=dict(FULL_PRECISION), **options)
 
 
 class TorchEmbedder:
@@ -77,7 +33,7 @@ class TorchEmbedder:
         self._batch_size = 1 if model.device.type == "cpu" else 32
         # Each call sets the model's length limit, and its tokenizer's.
         self._lock = threading.Lock()
-        self.tokenizer = _copy_tokenizer(model)
+        self.tokenizer = copy_tokenizer(getattr(model, "tokenizer", None))
         self.reader = TextReader(self.tokenizer)
         self.query = self._reading(["query"], MAX_QUERY_TOKENS)
         self.passage = self._reading(["document", "passage", "corpus"], MAX_PASSAGE_TOKENS)
@@ -123,15 +79,3 @@ class TorchEmbedder:
                     "device has free memory, and that the model turns text into one vector."
                 ) from error
         return np.asarray(vectors, np.float32)
-
-
-def _copy_tokenizer(model: SentenceTransformer) -> Tokenizer:
-    own = getattr(model, "tokenizer", None)
-    own = getattr(own, "backend_tokenizer", own)
-    if isinstance(own, Tokenizer):
-        return Tokenizer.from_str(own.to_str())
-    # Other tokenizers give no offsets. Words, marks and Chinese characters stand in for tokens.
-    words = Tokenizer(models.WordLevel({"?": 0}, unk_token="?"))
-    words.normalizer = normalizers.BertNormalizer()
-    words.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
-    return words

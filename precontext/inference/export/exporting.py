@@ -6,37 +6,33 @@ from dataclasses import replace
 from pathlib import Path
 
 import onnx_ir as ir
-from sentence_transformers import SentenceTransformer
+import torch
 
-from precontext.inference.export import agreement, graphs, quantising
+from precontext.inference.export import graphs, quantising
 from precontext.inference.export.attention import attend_in_blocks, use_flash_kernel
 from precontext.inference.export.first_token import skip_unpooled_tokens
 from precontext.inference.export.layouts import remove_copies
+from precontext.inference.export.subjects import subject_of
 from precontext.inference.export.tracing import trace
-from precontext.inference.manifest import TOKENIZER_FILE, Manifest, Runtime
-from precontext.inference.onnx_embedder import OnnxEmbedder, open_session
-from precontext.inference.torch_embedder import TorchEmbedder
+from precontext.inference.manifest import TOKENIZER_FILE, Runtime
+from precontext.inference.onnx_embedder import open_session
 
 # CPUs without VNNI add products up in 16 bits, which weights of 8 bits can overflow.
 _WEIGHT_BITS = (8, 7)
 
 
 class Exporter:
-    def __init__(self, name: str, model: SentenceTransformer, folder: Path, threads: int) -> None:
-        self._model = model
+    def __init__(self, name: str, model: torch.nn.Module, folder: Path, threads: int) -> None:
+        self._subject = subject_of(name, model)
+        self._manifest = self._subject.manifest
         self._folder = folder
         self._threads = threads
-        self._original = original = TorchEmbedder(model)
-        self._examiner = agreement.Examiner(original)
-        self._manifest = Manifest(
-            name, "torch", original.dimensions, original.query, original.passage
-        )
 
     def export(self) -> None:
         """Fills the folder. If no graph agrees, it holds only the manifest that says so."""
         runtime: Runtime = "torch"
         if graph := self._float_graph(fused=True) or self._float_graph(fused=False):
-            self._original.tokenizer.save(str(self._folder / TOKENIZER_FILE), pretty=False)
+            self._subject.tokenizer.save(str(self._folder / TOKENIZER_FILE), pretty=False)
             runtime = "int8" if self._save_int8(graph.clone()) else "float32"
             if runtime == "float32":
                 graphs.save(graph, self._folder)
@@ -48,34 +44,33 @@ class Exporter:
     def _float_graph(self, fused: bool) -> ir.Model | None:
         label = "float32, fused" if fused else "float32, plain"
         with self._trial(label):
-            graph = trace(self._model, fused)
+            subject = self._subject
+            graph = trace(subject.network, subject.encoder, list(subject.samples[0]), fused)
             if fused:
                 remove_copies(graph)
                 skip_unpooled_tokens(graph)
                 attend_in_blocks(graph)
                 use_flash_kernel(graph)
-            if self._save_and_check(graph, label, agreement.FLOAT_BAR):
+            if self._save_and_check(graph, label, is_int8=False):
                 return graph
         return None
 
     def _save_int8(self, graph: ir.Model) -> bool:
-        reader, reading = self._original.reader, self._original.passage
-        samples = [reader.input_ids(text, reading) for text in agreement.calibration_texts()]
         with self._trial("int8"):
             quantising.halve_token_table(graph)
-            quantising.smooth(graph, samples, self._folder, self._threads)
+            quantising.smooth(graph, self._subject.samples, self._folder, self._threads)
             for bits in _WEIGHT_BITS:
                 quantised = graph.clone()
                 quantising.quantise(quantised, bits)
-                if self._save_and_check(quantised, f"int8, {bits}-bit weights", agreement.INT8_BAR):
+                if self._save_and_check(quantised, f"int8, {bits}-bit weights", is_int8=True):
                     return True
         return False
 
-    def _save_and_check(self, graph: ir.Model, label: str, bar: agreement.Agreement) -> bool:
+    def _save_and_check(self, graph: ir.Model, label: str, is_int8: bool) -> bool:
         session = open_session(graphs.save(graph, self._folder), self._threads)
-        found = self._examiner.examine(OnnxEmbedder(self._manifest, self._original.reader, session))
+        found, agrees = self._subject.examine(session, is_int8)
         self._manifest.trials.append(f"{label}: {found}")
-        return found.reaches(bar)
+        return agrees
 
     @contextlib.contextmanager
     def _trial(self, label: str) -> Iterator[None]:

@@ -22,6 +22,7 @@ from precontext.inference.export.graphs import (
     weights_of,
 )
 from precontext.inference.onnx_embedder import open_session
+from precontext.inference.scoring import Feed
 
 # The share of the spread that moves into the weights.
 _ALPHA = 0.6
@@ -41,7 +42,7 @@ def halve_token_table(model: ir.Model) -> None:
             replace(node.outputs[0], build("Cast", rows, to=ir.DataType.FLOAT))
 
 
-def smooth(model: ir.Model, samples: Iterable[list[int]], folder: Path, threads: int) -> None:
+def smooth(model: ir.Model, samples: Iterable[Feed], folder: Path, threads: int) -> None:
     """Evens out the channels that linear layers read, as they are on the samples' token ids."""
     build = Builder(model.graph)
     peaks = _measure_peaks(model, samples, folder, threads)
@@ -84,7 +85,7 @@ def _layers_by_input(graph: ir.Graph) -> dict[ir.Value, list[ir.Node]]:
 
 
 def _measure_peaks(
-    model: ir.Model, samples: Iterable[list[int]], folder: Path, threads: int
+    model: ir.Model, samples: Iterable[Feed], folder: Path, threads: int
 ) -> dict[ir.Value, Array]:
     """The largest magnitude in each channel of each linear layer's input."""
     tidy(model)
@@ -97,7 +98,7 @@ def _measure_peaks(
         probe.graph.outputs.append(peak)
     inputs = list(_layers_by_input(model.graph))
     session = open_session(save(probe, folder), threads)
-    runs = [session.run(None, {"input_ids": np.array([ids], np.int64)}) for ids in samples]
+    runs = [session.run(None, feed) for feed in samples]
     return {states: np.max([run[i] for run in runs], axis=0) for i, states in enumerate(inputs)}
 
 

@@ -1,4 +1,4 @@
-"""Tracing a model, from one unpadded text's token ids to its unit vector."""
+"""Tracing a model, from one unpadded text's token ids to its result."""
 
 import contextlib
 import sys
@@ -11,7 +11,7 @@ import torch
 from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer.modules import Pooling
 from torch import Tensor
-from transformers import AttentionInterface
+from transformers import AttentionInterface, PreTrainedModel
 
 from precontext.inference.export.graphs import REACH
 
@@ -19,14 +19,17 @@ from precontext.inference.export.graphs import REACH
 _OPSET = 23
 
 
-def trace(model: SentenceTransformer, fused: bool) -> ir.Model:
+def trace(
+    network: torch.nn.Module, encoder: PreTrainedModel | None, input_names: list[str], fused: bool
+) -> ir.Model:
     """`fused` relies on conventions that a model may not follow, so check the result."""
-    with _fused_operators(model) if fused else contextlib.nullcontext():
+    input_ids = torch.arange(5, 18)[None]
+    with _fused_operators(encoder) if fused else contextlib.nullcontext():
         program = torch.onnx.export(
-            _Pipeline(model).eval(),
-            (torch.arange(5, 18)[None],),
-            input_names=["input_ids"],
-            dynamic_shapes=({1: torch.export.Dim.DYNAMIC},),
+            network.eval(),
+            (input_ids, torch.zeros_like(input_ids))[: len(input_names)],
+            input_names=input_names,
+            dynamic_shapes=({1: torch.export.Dim.DYNAMIC},) * len(input_names),
             opset_version=_OPSET if fused else 21,
             verbose=False,
         )
@@ -34,7 +37,9 @@ def trace(model: SentenceTransformer, fused: bool) -> ir.Model:
     return program.model
 
 
-class _Pipeline(torch.nn.Module):
+class EmbeddingNetwork(torch.nn.Module):
+    """From token ids to a unit vector."""
+
     def __init__(self, model: SentenceTransformer) -> None:
         super().__init__()
         self.stages = torch.nn.ModuleList(model.children())
@@ -52,9 +57,8 @@ class _Pipeline(torch.nn.Module):
 
 
 @contextlib.contextmanager
-def _fused_operators(model: SentenceTransformer) -> Iterator[None]:
+def _fused_operators(encoder: PreTrainedModel | None) -> Iterator[None]:
     """Puts one ONNX operator in place of each attention and each rotation of positions."""
-    encoder = model.transformers_model
     if encoder is None:
         raise NotImplementedError("the model has no transformer")
     AttentionInterface.register("precontext", _attention)
