@@ -5,10 +5,11 @@ from os import PathLike
 from typing import Any
 
 from precontext.assembly.digest import conversation_summary
+from precontext.assembly.overviews import document_summary
 from precontext.assembly.prompt import assemble
 from precontext.assembly.read_source import Readable
 from precontext.assembly.tool_calls import Toolbox
-from precontext.client_base import ClientBase
+from precontext.client_usage import UsageMethods
 from precontext.files import with_file_read
 from precontext.job import Job
 from precontext.retrieval.search import search
@@ -26,7 +27,7 @@ from precontext.storage import conversations, documents, messages, standing_note
 from precontext.storage.database import Connection
 
 
-class Precontext(ClientBase):
+class Precontext(UsageMethods):
     """One namespace's context engine. It connects on first use, and threads may share it.
 
     Keyword arguments override the PRECONTEXT_* environment variables of the same names. A write
@@ -163,6 +164,10 @@ class Precontext(ClientBase):
         with checking("request"):
             asked = SummaryRequest(
                 document=document, conversation=conversation, max_tokens=max_tokens
+            )
+        if (id := asked.document) is not None:
+            return self._database.read(
+                lambda db: document_summary(db, self.namespace, id, asked.max_tokens)
             )
         return self._database.read(
             lambda db: conversation_summary(

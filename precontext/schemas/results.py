@@ -5,11 +5,15 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal, Self
 
+from precontext.schemas.anthropic_format import anthropic_request
 from precontext.schemas.budget import SlotName
+from precontext.schemas.caching import CachePrefix
 from precontext.schemas.errors import InvalidInput
 from precontext.schemas.messages import ChatMessage
 from precontext.schemas.notes import NoteKind
+from precontext.schemas.openai_format import openai_request
 from precontext.schemas.tools import ToolResult
+from precontext.schemas.usage import Margin
 
 JobStatus = Literal["queued", "running", "done", "failed"]
 
@@ -75,7 +79,7 @@ class Source:
     """Where one piece of a prompt came from."""
 
     slot: SlotName
-    kind: Literal["document", "context", "message", "summary", "pin", "memory"]
+    kind: Literal["document", "overview", "context", "message", "summary", "pin", "memory"]
     tokens: int
     citation: int | None = None
     """The id of its <source> tag."""
@@ -120,6 +124,23 @@ class Context:
     slots: dict[SlotName, Slot]
     sources: list[Source]
     lag: Lag
+    prefix: CachePrefix = field(default_factory=CachePrefix)
+    is_estimate: bool = False
+    """The model's tokenizer is unknown, so `tokens` errs high."""
+    margin: Margin = field(default_factory=Margin)
+    uncompressed_tokens: int = 0
+    """`tokens`, had none of the recent turns and tool results been shortened or left out."""
+    assembly_seconds: float = field(default=0.0, compare=False)
+
+    def to_openai(self, **options: Any) -> dict[str, Any]:
+        """The arguments of `client.chat.completions.create`, with any `options` of yours."""
+        model = options.get("model", self.model)
+        return openai_request(model, self.messages, self.tools, self.prefix, options)
+
+    def to_anthropic(self, **options: Any) -> dict[str, Any]:
+        """The arguments of `client.messages.create`, with any `options` of yours."""
+        model = options.get("model", self.model)
+        return anthropic_request(model, self.messages, self.tools, self.prefix, options)
 
     def call_tool(self, tool_call: Any) -> ToolResult:
         """Run one of a reply's `tool_calls`, within this request's own scope."""

@@ -13,6 +13,7 @@ from precontext.storage.database import Connection
 from precontext.storage.documents import PendingVersion
 from precontext.storage.jobs import BATCH_SIZE, Kind, NewJob, Priority
 from precontext.storage.leases import Claim
+from precontext.workers import summary_jobs
 from precontext.workers.runtime import Commit, Indexer, Runtime
 
 
@@ -69,9 +70,19 @@ def index_documents(runtime: Runtime, claims: list[Claim]) -> Commit:
             else:
                 ready.append(version)
         author = claims[0].author
+        new = {version.id: chunked[version.id].passages for version in ready}
+        for version in ready:
+            if version.replaces:
+                new[version.id] = index.carry_over(
+                    connection, version.replaces, version.id, new[version.id]
+                )
+        for_summaries = [
+            (claim_of[each.id], each, chunked[each.id].title, chunked[each.id].reading)
+            for each in ready
+        ]
+        summary_jobs.start(connection, runtime.document_summariser, for_summaries)
         documents.make_live(connection, author, ready)
         staging.clear(connection, [version.id for version in ready])
-        new = {version.id: chunked[version.id].passages for version in ready}
         index.add(
             connection, author, indexer.generation_id, scopes.DOCUMENTS, "version_id", new, vectors
         )

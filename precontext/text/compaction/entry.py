@@ -6,14 +6,14 @@ from contextlib import suppress
 from typing import Any
 
 from precontext.schemas.errors import InvalidInput
-from precontext.schemas.models import DEFAULT_MODEL, profile_of
+from precontext.schemas.models import DEFAULT_MODEL
 from precontext.schemas.values import clean_json, clean_text
 from precontext.text.compaction.fitting import fits
 from precontext.text.compaction.json_text import parse_json
 from precontext.text.compaction.kinds import compact_text
 from precontext.text.compaction.relevance import Relevance
 from precontext.text.compaction.structures import compact_json
-from precontext.text.tokens import Tokenizer, tokenizer_named
+from precontext.text.tokens import Tokenizer, tokenizer_for
 
 
 def compact(
@@ -30,7 +30,7 @@ def compact(
     reduced to `keys` (names or dotted paths), and every omission is marked.
     """
     _check(max_tokens, query, keys, model)
-    tokenizer = tokenizer_named(profile_of(model).tokenizer)
+    tokenizer = tokenizer_for(model)
     return shorten(_as_text(content), max_tokens, tokenizer, query, keys or ())
 
 
