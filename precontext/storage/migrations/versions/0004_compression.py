@@ -3,7 +3,7 @@
 from alembic import op
 
 revision = "0004"
-down_revision = "0001"
+down_revision = "0003"
 
 _TABLE = """
 CREATE TABLE precontext.compressed_passages (
