@@ -229,9 +229,15 @@ def test_a_document_is_searchable_first_and_a_late_job_brings_nothing_back(ledge
     early = pc.assemble(QUESTION, compress=True)
     assert REFUNDS in early.messages[-1]["content"]
     assert early.slots["recall"].compression == ("1 passages not yet compressed",)
-    commit = compression_jobs.compress_passages(ledger.runtime, claims := ledger.claim())
-    pc.delete_document("refunds")
-    ledger.finish(claims, commit)
+
+    def overtaken(runtime, claims):
+        commit = compression_jobs.compress_passages(runtime, claims)
+        pc.delete_document("refunds")
+        return commit
+
+    ledger.drain(compress=overtaken)
+    assert pc.list_documents() == []
+    assert ledger.sql("SELECT status FROM precontext.jobs WHERE kind = 'compress'") == [("done",)]
     assert stored(ledger) == []
 
 
