@@ -33,6 +33,7 @@ class _Piece:
     """Of the body."""
     is_whole: bool
     cites_another: bool
+    is_compressed: bool = False
 
 
 def pack(
@@ -67,7 +68,7 @@ def _plan(excerpts: Sequence[Excerpt], room: float) -> list[float]:
         ]
         last_use = last_cost = 0.0
         worth = float("inf")
-        for size, use, cost in [*sizes, (float("inf"), 1, excerpt.tokens + _OPENING_TOKENS)]:
+        for size, use, cost in [*sizes, (float("inf"), 1, excerpt.whole_tokens + _OPENING_TOKENS)]:
             if rank or cost > room * _SHARE_FOR_THE_BEST:
                 worth = min(worth, chance * (use - last_use) / max(1, cost - last_cost))
             steps.append((-worth, rank, size, cost))
@@ -125,6 +126,7 @@ class _Packer:
                     citation=citation,
                     score=excerpt.score,
                     shortened=not piece.is_whole,
+                    compressed=piece.is_compressed,
                     document_id=excerpt.document_id,
                     title=excerpt.title,
                     page=excerpt.page,
@@ -135,6 +137,7 @@ class _Packer:
             )
         compression = (
             *counted(sum(source.shortened for source in sources), "passages shortened"),
+            *counted(sum(source.compressed for source in sources), "passages compressed"),
             *counted(self._merged, "merged"),
             *counted(left_out + self._left_out, "left out"),
         )
@@ -204,6 +207,9 @@ class _Packer:
             excerpt.label, text + remark, excerpt.page, is_excerpt=not is_whole
         )
         is_counted = is_whole and len(text) == len(excerpt.text)
+        if is_counted and excerpt.compressed and not remark:
+            body, tokens = excerpt.compressed
+            return _Piece(excerpt, start, text, body, tokens, is_whole, False, is_compressed=True)
         tokens = excerpt.tokens if is_counted else self._tokenizer.count(body)
         return _Piece(excerpt, start, text, body, tokens, is_whole, bool(remark))
 

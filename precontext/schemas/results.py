@@ -99,6 +99,8 @@ class Source:
     memory_id: str | None = None
     dataset_id: str | None = None
     created_at: datetime | None = None
+    compressed: bool = False
+    """Whether words were dropped from the text between start_char and end_char."""
 
 
 @dataclass(frozen=True, slots=True)
