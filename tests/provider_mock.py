@@ -150,7 +150,8 @@ class Provider(ThreadingHTTPServer):
             total, read, written = self.bill(body)
             details = {"cached_tokens": read, "cache_write_tokens": written}
             usage = {"prompt_tokens": total, "completion_tokens": 2}
-            message = {"role": "assistant", "content": "OK"}
+            plain = {"role": "assistant", "content": "OK"}
+            message = self.replies.pop(0) if self.replies else plain
             return {
                 "choices": [{"index": 0, "finish_reason": "stop", "message": message}],
                 "usage": usage | {"prompt_tokens_details": details},
