@@ -1,10 +1,12 @@
 """Storing pins and memories, so that a newer statement supersedes an older."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from precontext.ingestion.notes import supersedes, take_notes
+from precontext.ingestion.written.checks import share_within
 from precontext.schemas.notes import Note
-from precontext.storage import standing_notes
+from precontext.storage import scopes, standing_notes, written_facts
 from precontext.storage.conversations import Conversation
 from precontext.storage.database import Connection
 from precontext.storage.leases import Claim
@@ -13,6 +15,16 @@ from precontext.storage.standing_notes import Rival
 from precontext.workers.runtime import Commit, Runtime
 
 _RIVALS = 24
+_SAME_FACT = 0.7
+
+
+@dataclass(frozen=True, slots=True)
+class WrittenFact:
+    """A memory that a model found, with the keys of those that it makes untrue."""
+
+    message: StoredMessage
+    note: Note
+    replaces: Sequence[int]
 
 
 def store_standing(
@@ -26,6 +38,26 @@ def store_standing(
     for user in owners:
         key = standing_notes.add(connection, namespace, message, note, user)
         _settle(connection, Rival(key, message.created_at, False, note))
+
+
+def store_written(
+    connection: Connection, namespace: str, conversation: Conversation, facts: Sequence[WrittenFact]
+) -> None:
+    # As in indexing, the lock on a user's scope lets one worker at a time at their memory.
+    for scope in scopes.of_owner(connection, namespace, conversation.owner) if facts else []:
+        scopes.find(connection, scope.id, lock=True)
+    for fact in facts:
+        message, note = fact.message, fact.note
+        if written_facts.is_forgotten(connection, message.key):
+            continue
+        # Most facts were already noted when their message arrived.
+        noted = written_facts.memories_from(connection, message.key)
+        same = (key for key, text in noted if share_within(note.text, text) >= _SAME_FACT)
+        if (key := next(same, None)) is None:
+            key = standing_notes.add(connection, namespace, message, note, conversation.user)
+            _settle(connection, Rival(key, message.created_at, False, note))
+        for older in written_facts.outdated_by(connection, key, fact.replaces):
+            standing_notes.supersede(connection, older, key)
 
 
 def index_memory(runtime: Runtime, claims: list[Claim]) -> Commit:

@@ -19,16 +19,19 @@ from precontext.schemas.errors import ModelError
 from precontext.settings import Settings
 from precontext.storage.database import Database
 from precontext.storage.jobs import Kind
+from precontext.storage.lanes import Lane
 from precontext.text.terms import passage_terms
 from precontext.text.tokens import tokenizer_named
 from precontext.workers.broker import WAKE_TASK, celery_app
 from precontext.workers.bus import Consumer
-from precontext.workers.runner import Runner
+from precontext.workers.runner import Runner, main_lane
 from precontext.workers.runtime import Handler, Runtime
 from precontext.workers.sweeper import sweep_until_stopped
 from precontext.workers.waking import wake_workers
 
 logger = logging.getLogger(__name__)
+
+_MODEL_POLL_SECONDS = 0.1
 
 
 def run_worker(settings: Settings, handlers: Mapping[Kind, Handler]) -> None:
@@ -36,10 +39,12 @@ def run_worker(settings: Settings, handlers: Mapping[Kind, Handler]) -> None:
     redis_url = settings.find_redis()
     runtime = Runtime(settings, Database(settings.find_database))
     wake = partial(wake_workers, redis_url)
-    runner = Runner(runtime, handlers, wake)
+    runner = Runner(runtime, handlers, wake, main_lane(settings))
     _warm_up(settings)
     _keep_running(runner.keep_leases)
     _keep_running(partial(sweep_until_stopped, runtime, runner, wake))
+    if settings.llm_model:
+        _open_model_lane(runtime, handlers, runner.stopping)
     consumer = Consumer(redis_url, runtime.database, wake)
     consuming = _keep_running(partial(consumer.consume_until, runner.stopping))
 
@@ -66,6 +71,23 @@ def run_worker(settings: Settings, handlers: Mapping[Kind, Handler]) -> None:
     finally:
         runner.stopping.set()
         consuming.join(timeout=2)  # To hand its role on.
+
+
+def _open_model_lane(
+    runtime: Runtime, handlers: Mapping[Kind, Handler], stopping: threading.Event
+) -> None:
+    """A runner for each call that may be in flight. They poll: a call takes far longer anyway."""
+    count = runtime.settings.llm_concurrency
+
+    def serve(runner: Runner) -> None:
+        while not stopping.wait(count * _MODEL_POLL_SECONDS):
+            runner.drain()
+
+    for _ in range(count):
+        runner = Runner(runtime, handlers, lambda: None, Lane.MODEL)
+        runner.stopping = stopping
+        _keep_running(runner.keep_leases)
+        _keep_running(partial(serve, runner))
 
 
 def _warm_up(settings: Settings) -> None:

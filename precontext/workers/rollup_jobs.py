@@ -1,6 +1,7 @@
 """Rolling a conversation's summary forward, and repairing it after a change."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from precontext.ingestion import rolling
 from precontext.ingestion.rolling import ConversationSummariser
@@ -15,6 +16,14 @@ from precontext.storage.summaries import Node, Place
 from precontext.workers.runtime import Commit, Runtime
 
 _MESSAGES_READ_AT_ONCE = 500
+
+
+@dataclass(frozen=True, slots=True)
+class _Pace:
+    least_messages: int = 1
+    """In a leaf."""
+    most_leaves: int = _MESSAGES_READ_AT_ONCE
+    """In a job."""
 
 
 def roll_up_if_due(
@@ -34,24 +43,40 @@ def roll_up(runtime: Runtime, claims: list[Claim]) -> Commit:
     read = runtime.database.read(lambda db: conversations.find(db, namespace, claim.subject))
     if read is None:
         return lambda connection: None
-    tree = _Tree(runtime, read, runtime.conversation_summariser)
-    head = tree.bring_up_to_date(policy)
+    writer = None
+    if runtime.settings.llm_model:
+        # Without a model, a worker never loads its SDK.
+        from precontext.workers.written_checkpoints import CheckpointWriter
+
+        writer = CheckpointWriter(runtime, claim, read)
+    tree = _Tree(runtime, read, writer or runtime.conversation_summariser)
+    # With a model, each checkpoint is a job, which has its own retries and deadline.
+    pace = _Pace(writer.least_messages, most_leaves=1) if writer else _Pace()
+    head = tree.bring_up_to_date(policy, pace)
 
     def commit(connection: Connection) -> None:
         # Any edit, delete, late message or other roll-up since the first read voids the work.
         locked = list(conversations.lock(connection, [read.key]).values())
         if head is not None and locked and locked[0].revision == read.revision:
             summaries.store(connection, namespace, read, list(tree.built.values()), head)
+            if writer:
+                writer.store_facts(connection)
         elif locked == [read]:
-            return  # Messages have yet to be indexed, and their job will ask again.
+            return  # Too few messages are indexed yet, and the next ones' job will ask again.
         roll_up_if_due(connection, claim.author, locked, policy)
 
     return commit
 
 
-def _foldable(window: Sequence[tuple[str, int | None]], policy: WindowPolicy) -> int:
+def _foldable(
+    window: Sequence[tuple[str, int | None]], policy: WindowPolicy, least_messages: int = 1
+) -> int:
     """Only indexed messages have the notes that a summary is made from."""
-    count = policy.messages_to_fold([(role, tokens or 0) for role, tokens in window])
+    sizes, count = [(role, tokens or 0) for role, tokens in window], 0
+    while count < least_messages:
+        if not (step := policy.messages_to_fold(sizes[count:])):
+            return 0
+        count += step
     return count if all(tokens is not None for _, tokens in window[:count]) else 0
 
 
@@ -66,12 +91,12 @@ class _Tree:
         self._conversation = conversation
         self._summariser = summariser
 
-    def bring_up_to_date(self, policy: WindowPolicy) -> Summary | None:
+    def bring_up_to_date(self, policy: WindowPolicy, pace: _Pace) -> Summary | None:
         """The new head, or None if there is nothing to store."""
         head = self._read(lambda db: summaries.head(db, self._conversation)) or self._repair()
         if head is None:
             return None
-        if leaves := self._grow(policy):
+        if leaves := self._grow(policy, pace):
             head = self._summariser.merge([head, *leaves] if head.message_count else leaves)
         return head if self.built else None
 
@@ -94,11 +119,14 @@ class _Tree:
         )
         return True
 
-    def _grow(self, policy: WindowPolicy) -> list[Summary]:
+    def _grow(self, policy: WindowPolicy, pace: _Pace) -> list[Summary]:
         key, after = self._conversation.key, self._conversation.checkpoint
         window = self._read(lambda db: messages.earliest(db, key, after, _MESSAGES_READ_AT_ONCE))
         leaves: list[Summary] = []
-        while count := _foldable([(each.role, each.tokens) for each in window], policy):
+        while len(leaves) < pace.most_leaves:
+            sizes = [(each.role, each.tokens) for each in window]
+            if not (count := _foldable(sizes, policy, pace.least_messages)):
+                break
             leaving, window = window[:count], window[count:]
             place = (0, self._conversation.leaf_count + len(leaves))
             leaves.append(self._summariser.summarise(leaving))

@@ -7,22 +7,34 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 
+from precontext.inference.language.metering import metering
 from precontext.schemas.errors import PrecontextError, Unavailable
-from precontext.storage import leases
+from precontext.settings import Settings
+from precontext.storage import leases, model_results
 from precontext.storage.database import Connection
 from precontext.storage.jobs import Kind, Priority
+from precontext.storage.lanes import Lane
 from precontext.storage.leases import Claim, LeaseLost
 from precontext.workers import retries
-from precontext.workers.runtime import Handler, Runtime
+from precontext.workers.runtime import Commit, Handler, Runtime
 
 logger = logging.getLogger(__name__)
+
+
+def main_lane(settings: Settings) -> Lane:
+    """What the runner that Celery wakes takes on. It never waits for a language model."""
+    return Lane.WITHOUT_MODEL if settings.llm_model else Lane.ALL
 
 
 class Runner:
     """Runs one batch at a time, whichever thread asks."""
 
     def __init__(
-        self, runtime: Runtime, handlers: Mapping[Kind, Handler], wake_another: Callable[[], None]
+        self,
+        runtime: Runtime,
+        handlers: Mapping[Kind, Handler],
+        wake_another: Callable[[], None],
+        lane: Lane = Lane.ALL,
     ) -> None:
         self.stopping = threading.Event()
         self._runtime = runtime
@@ -30,6 +42,7 @@ class Runner:
         self._settings = runtime.settings
         self._handlers = handlers
         self._wake_another = wake_another
+        self._lane = lane
         self._draining = threading.Lock()
         self._last_served: dict[bool, str] = {}
         self._running: tuple[list[Claim], float] | None = None
@@ -80,13 +93,13 @@ class Runner:
             os._exit(1)
 
     def _claim(self, connection: Connection) -> list[Claim]:
-        return leases.claim(connection, self._last_served, self._settings.lease_seconds)
+        return leases.claim(connection, self._last_served, self._settings.lease_seconds, self._lane)
 
     def _run(self, claims: list[Claim]) -> None:
         self._last_served[claims[0].is_chat] = claims[0].author.namespace
         self._running = (claims, time.monotonic() + self._settings.job_deadline_seconds)
         try:
-            commit = self._handlers[claims[0].kind](self._runtime, claims)
+            commit = self._work_on(claims)
 
             def finish(connection: Connection) -> None:
                 leases.finish(connection, claims)
@@ -97,6 +110,16 @@ class Runner:
             self._give_up(claims, error)
         finally:
             self._running = None
+
+    def _work_on(self, claims: list[Claim]) -> Commit:
+        """Calls to a provider are recorded even if the job fails, since they are paid for."""
+        namespace = claims[0].author.namespace
+        with metering() as spent:
+            try:
+                return self._handlers[claims[0].kind](self._runtime, claims)
+            finally:
+                if spent:
+                    self._database.write(lambda db: model_results.add_usage(db, namespace, spent))
 
     def _give_up(self, claims: list[Claim], error: Exception) -> None:
         if len(claims) > 1 or isinstance(error, LeaseLost):
