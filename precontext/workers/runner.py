@@ -56,7 +56,7 @@ class Runner:
         with self._draining:
             try:
                 while not self.stopping.is_set() and (claims := self._database.write(self._claim)):
-                    if claims[0].priority == Priority.BULK:
+                    if claims[0].priority >= Priority.BULK:
                         self._wake_another()
                     self._run(claims)
             except Unavailable as error:

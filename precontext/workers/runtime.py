@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 from precontext.inference.loading import load_embedder
 from precontext.inference.protocols import Embedder, Vectors
+from precontext.ingestion.document_summaries.extractive import SentencePicker
+from precontext.ingestion.document_summaries.protocol import DocumentSummariser
 from precontext.ingestion.passages import Chunker
 from precontext.ingestion.rolling import ConversationSummariser, ExtractiveSummariser
 from precontext.settings import Settings
@@ -35,6 +37,7 @@ class Runtime:
     settings: Settings
     database: Database
     conversation_summariser: ConversationSummariser = field(default_factory=ExtractiveSummariser)
+    document_summariser: DocumentSummariser = field(default_factory=SentencePicker)
 
     def indexer(self, namespace: str) -> Indexer:
         generation = self.database.read(lambda connection: scopes.generation(connection, namespace))
