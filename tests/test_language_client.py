@@ -135,7 +135,8 @@ def test_parameters_that_a_server_refuses_are_given_up_once(pc, mock):
 )
 def test_a_failure_names_its_cause_and_never_the_key(new_client, mock, reply, cause, caplog):
     caplog.set_level("DEBUG")
-    pc = new_client(**mock.settings, llm_key=KEY, llm_timeout_seconds=0.5)
+    seconds = 0.5 if reply.hold or reply.drips else 60
+    pc = new_client(**mock.settings, llm_key=KEY, llm_timeout_seconds=seconds)
     mock.script.append(reply)
     with pytest.raises(ModelError, match=cause) as raised:
         pc.structured("Where?", CITY)

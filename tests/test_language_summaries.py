@@ -2,6 +2,7 @@
 
 import json
 import threading
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -12,6 +13,7 @@ from samples import assistant, chatter, prose, text_in, user
 
 from precontext import Budget, Precontext, count_tokens
 from precontext.ingestion.written.numbers import invents_a_number
+from precontext.local.stack import status as stack_status
 from precontext.workers.handlers import HANDLERS
 from precontext.workers.runner import Runner
 
@@ -21,9 +23,9 @@ BUDGET = "Our budget for the Lisbon office is 48,500 euros."
 class Chat:
     """A conversation whose jobs run when the test says so."""
 
-    def __init__(self, settings, database_url, mock):
+    def __init__(self, settings, database_url, mock, **given):
         self.mock = mock
-        given = mock.settings | {"llm_timeout_seconds": 1}
+        given |= mock.settings
         self.ledger = Ledger(settings.model_copy(update=given), database_url)
         self.pc = self.ledger.client()
 
@@ -56,6 +58,15 @@ class Chat:
 def chat(settings, spare_database):
     with serving() as mock:
         yield Chat(settings, spare_database, mock)
+
+
+@pytest.fixture
+def bulk(settings, spare_database):
+    """For much text, where the real embedder would take most of the time."""
+    with serving() as mock, serving() as embeddings:
+        embeddings.most_inputs = 64
+        remote = {"embedder": "api:mock", "embedding_url": embeddings.url}
+        yield Chat(settings, spare_database, mock, **remote)
 
 
 def test_the_models_lines_stand_for_the_messages(chat):
@@ -111,6 +122,9 @@ def test_a_useless_answer_is_replaced_by_the_extractive_summary(chat, reply):
 )
 def test_a_failed_call_leaves_the_earlier_summary_and_is_retried(chat, reply):
     chat.add(user(BUDGET))
+    if reply.hold:
+        impatient = chat.ledger.settings.model_copy(update={"llm_timeout_seconds": 2})
+        chat.ledger.runtime = replace(chat.ledger.runtime, settings=impatient)
     query = "SELECT folded_count, summary::text FROM precontext.conversations"
     before, at_retry = chat.ledger.sql(query), []
     chat.mock.script.append(reply)
@@ -122,7 +136,7 @@ def test_a_failed_call_leaves_the_earlier_summary_and_is_retried(chat, reply):
 
 def test_a_model_that_stays_down_does_not_freeze_the_summary(chat):
     chat.mock.answer = lambda request: refusal("Down", 500)
-    chat.add(user(BUDGET), padded_to=4 * 24 + 6)
+    chat.add(user(BUDGET), padded_to=110)
     assert BUDGET in chat.summary and chat.outcomes == (0, 0, 4)
     assert len(chat.mock.requests) == chat.ledger.settings.job_attempts + 3
     assert "status 500" in str(chat.pc.model_status().problems)
@@ -223,13 +237,73 @@ class TestMemory:
 
 
 @pytest.mark.parametrize(("count", "sentences"), [(1_000, 1), (60, 40)])
-def test_at_most_one_call_of_bounded_size_per_ten_messages(chat, count, sentences):
+def test_at_most_one_call_of_bounded_size_per_ten_messages(bulk, count, sentences):
+    chat = bulk
     chat.mock.answer = lambda request: "Not JSON, so that each call asks for a repair."
     turns = [(user, assistant)[n % 2](prose(sentences, seed=n % 50)) for n in range(count)]
     for start in range(0, count, count // 20):
         chat.add(*turns[start : start + count // 20], padded_to=0)
     assert count // 25 <= len(chat.mock.requests) <= count // 10
     assert max(count_tokens(request["messages"]) for request in chat.mock.requests) < 5_000
+
+
+class TestDocuments:
+    @pytest.fixture
+    def chat(self, bulk):
+        return bulk
+
+    @staticmethod
+    def first_sentence(request):
+        text = material(request)["passages"][0].split(".")[0] + "."
+        return (
+            dict.fromkeys(("line", "short", "long"), text) if "response_format" in request else text
+        )
+
+    def add(self, chat, text):
+        chat.pc.add_document("doc", text=text)
+        chat.ledger.drain()
+        chat.pc.wait()
+        return chat.pc.summary(document="doc"), chat.pc.model_status(document="doc")
+
+    def test_a_retry_redoes_only_the_failed_steps_and_a_delete_erases_all(self, chat):
+        def sometimes_empty(request):
+            return "" if len(chat.mock.requests) in (2, 9) else self.first_sentence(request)
+
+        chat.mock.answer = sometimes_empty
+        summary, status = self.add(chat, prose(2_400))
+        distinct = {json.dumps(request) for request in chat.mock.requests}
+        assert len(chat.mock.requests) - 2 == len(distinct) == status.written > 13
+        assert summary == prose(2_400).split(". ")[0] + "."
+        assert max(count_tokens(request["messages"]) for request in chat.mock.requests) < 7_000
+        chat.pc.delete_document("doc")
+        assert chat.ledger.sql("SELECT * FROM precontext.model_results") == []
+
+    @pytest.mark.parametrize(
+        ("long", "kept", "outcomes"),
+        [
+            (
+                "退款在14天内支付，大额退款需要经理批准。礼品卡可退90%。",
+                "大额退款需要经理批准。",
+                (0, 1, 0),
+            ),
+            ("1. 退款在14天内支付。\n2. 礼品卡不能退款。", "- 礼品卡不能退款。", (1, 0, 0)),
+            ("Refunds are paid within 14 days.", "退款会在十四天内支付", (0, 0, 1)),
+        ],
+    )
+    def test_a_chinese_document_is_checked(self, chat, long, kept, outcomes):
+        chat.mock.script.append({"line": "退款在14天内支付。", "short": "", "long": long})
+        summary, status = self.add(
+            chat,
+            "所有退款会在十四天内支付到原来的账户。超过五百元的大额退款需要部门经理批准。"
+            "损坏的商品可以免费更换，顾客需要保留原包装。礼品卡在任何情况下都不能退款。",
+        )
+        assert kept in summary and "90" not in summary and "Refunds" not in summary
+        assert (status.written, status.repaired, status.replaced) == outcomes
+
+    def test_without_answers_a_long_document_still_gets_a_summary(self, chat):
+        chat.mock.answer = lambda request: refusal("No such key", 401)
+        summary, status = self.add(chat, prose(400))
+        assert "is item" in summary and status.written == 0 < status.replaced
 
 
 def test_a_slow_model_holds_up_no_indexing_even_with_one_worker(running_stack):
@@ -248,6 +322,7 @@ def test_a_slow_model_holds_up_no_indexing_even_with_one_worker(running_stack):
         pc.wait(60)
         assert pc.model_status(conversation="a").written == 3
         assert len(mock.requests) == 5
+        assert stack_status(stack).model_summaries == {"written": 5}
 
 
 @pytest.mark.parametrize(

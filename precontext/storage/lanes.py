@@ -4,8 +4,9 @@ from enum import Enum
 
 from precontext.storage.jobs import Kind
 
+_KINDS = (Kind.ROLL_UP, Kind.SUMMARISE_DOCUMENT, Kind.SUMMARISE_PARTS)
 # Spelt out in the SQL, so that the planner can use the partial index on these kinds.
-_CALLS_A_MODEL = "kind IN ({})".format(", ".join(f"'{kind}'" for kind in [Kind.ROLL_UP]))
+_CALLS_A_MODEL = "kind IN ({})".format(", ".join(f"'{kind}'" for kind in _KINDS))
 
 # Two roll-ups of one conversation would both pay for the same checkpoint.
 _IS_NEXT_OF_ITS_SUBJECT = f"""(

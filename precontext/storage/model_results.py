@@ -126,6 +126,12 @@ def status(
     )
 
 
+def count_by_outcome(connection: Connection) -> dict[str, int]:
+    """Over all namespaces."""
+    query = "SELECT outcome, count(*) FROM precontext.model_results GROUP BY 1 ORDER BY 1 DESC"
+    return dict(rows(connection, query))
+
+
 def _insert(
     connection: Connection,
     namespace: str,

@@ -9,6 +9,7 @@ import threading
 import warnings
 from collections.abc import Callable, Mapping
 from functools import partial
+from importlib import import_module
 
 from celery import signals
 from celery.exceptions import SecurityWarning
@@ -77,6 +78,8 @@ def _open_model_lane(
     runtime: Runtime, handlers: Mapping[Kind, Handler], stopping: threading.Event
 ) -> None:
     """A runner for each call that may be in flight. They poll: a call takes far longer anyway."""
+    # Now, since importing the SDK within a job's transaction would hold its locks.
+    import_module("precontext.workers.written_documents")
     count = runtime.settings.llm_concurrency
 
     def serve(runner: Runner) -> None:

@@ -85,9 +85,9 @@ class ChatModel:
             try:
                 completion = self._provider.send(endpoint, request, _Completion)
             except BadRequest as error:
-                if "max_tokens" in error.named:
+                if "max_completion_tokens" in error.named and "max_tokens" in request:
                     limit_name = "max_completion_tokens"
-                elif "temperature" in error.named:
+                elif "temperature" in error.named and takes_temperature:
                     takes_temperature = False
                 elif "response_format" in request:  # Not every server says what it objects to.
                     form += 1

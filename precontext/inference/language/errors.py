@@ -23,4 +23,4 @@ class BadRequest(Refused):
     def __init__(self, message: str, named: frozenset[str] = frozenset()) -> None:
         super().__init__(message)
         self.named = named
-        """Those of the request's parameters that the provider's answer mentions."""
+        """Of the parameters that servers differ on, those that the answer mentions."""

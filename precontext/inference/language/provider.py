@@ -22,6 +22,7 @@ _TRIES_WHEN_BUSY = 3
 _USUAL_PAUSE_SECONDS = 1.0
 _LONGEST_PAUSE_SECONDS = 3_600.0
 _LARGEST_ANSWER_BYTES = 256 * 2**20
+_OPTIONAL_PARAMETERS = ("max_completion_tokens", "temperature")
 _OWN_HEADERS = {"accept", "accept-encoding", "content-length", "content-type", "host", "user-agent"}
 _OWN_HEADERS.add("x-stainless-raw-response")  # The SDK reads it back, to leave the body to us.
 
@@ -114,7 +115,7 @@ class Provider:
             usage = (answer.usage or _Usage()).of(request["model"])
             return answer
         except openai.APIStatusError as error:
-            failure = self._explain(error, request)
+            failure = self._explain(error)
         except (openai.APITimeoutError, httpx2.TimeoutException, TimeoutError):
             failure = ModelError(
                 f"{self._host} didn't answer within {self.timeout_seconds:g} seconds. "
@@ -144,7 +145,7 @@ class Provider:
                     raise TimeoutError
         return body
 
-    def _explain(self, error: openai.APIStatusError, request: Mapping[str, Any]) -> ModelError:
+    def _explain(self, error: openai.APIStatusError) -> ModelError:
         status, pause = error.status_code, _pause_seconds(error.response.headers)
         answered = f"{self._host} answered with status {status}."
         if status == 429 or (status >= 500 and pause is not None):
@@ -152,10 +153,9 @@ class Provider:
             self._paused_until = max(self._paused_until, time.monotonic() + pause)
             return Busy(answered)
         if status in (400, 413, 422):
-            said = str(error.body).replace("json_schema", "response_format")
             return BadRequest(
                 f"{answered} Check the model's name, and that its window holds the request.",
-                frozenset(name for name in request if name in said),
+                frozenset(name for name in _OPTIONAL_PARAMETERS if name in str(error.body)),
             )
         if status in (401, 402, 403):
             return Refused(f"{answered} Check {self._prefix}_KEY, and the account's balance.")

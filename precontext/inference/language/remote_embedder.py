@@ -88,7 +88,8 @@ class RemoteEmbedder:
             vectors = np.array([each.embedding for each in data], np.float32)
             lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
             if np.isfinite(lengths).all() and lengths.all():
-                return (vectors / lengths).astype(np.float32)
+                vectors /= lengths
+                return vectors
         raise ModelError(
             f"{self._name} didn't return a usable vector for each text. "
             "Check that PRECONTEXT_EMBEDDER names an embedding model."

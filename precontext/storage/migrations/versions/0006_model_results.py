@@ -3,7 +3,7 @@
 from alembic import op
 
 revision = "0006"
-down_revision = "0001"
+down_revision = "0003"
 
 _TABLES = """
 -- A part of a summary that a model was asked for: of a range of messages, or of a document.
@@ -46,7 +46,7 @@ CREATE TABLE precontext.forgotten_sources (
 
 -- For the conditions in storage/lanes.py.
 CREATE INDEX jobs_queued_for_a_model ON precontext.jobs ((priority > 0), namespace, priority, id)
-    WHERE status = 'queued' AND kind IN ('roll_up');
+    WHERE status = 'queued' AND kind IN ('roll_up', 'summarise_document', 'summarise_parts');
 CREATE INDEX jobs_rolling_up ON precontext.jobs (namespace, subject, id)
     WHERE status IN ('queued', 'running') AND kind = 'roll_up';
 """
