@@ -12,6 +12,7 @@ from precontext.inference.protocols import Compressor, Embedder, Reranker
 from precontext.settings import Settings
 
 Model = TypeVar("Model")
+_REMOTE = "api:"
 
 # A session's threads don't survive a fork, so a child loads its own. It keeps its parent's
 # entries, because freeing one would wait for those threads.
@@ -21,7 +22,10 @@ _locks: dict[tuple[int, str], threading.Lock] = {}
 
 def prepare_embedder(name: str, settings: Settings) -> None:
     """Download and export the model, unless that is cached. Loads nothing into this process."""
-    _prepare(name, "embedder", settings)
+    if name.startswith(_REMOTE):
+        load_embedder(name, settings).embed_query("Is the server there?")
+    else:
+        _prepare(name, "embedder", settings)
 
 
 def prepare_models(settings: Settings) -> None:
@@ -35,6 +39,10 @@ def prepare_models(settings: Settings) -> None:
 
 def load_embedder(name: str, settings: Settings) -> Embedder:
     """The sentence-transformers model of this name or folder, shared within the process."""
+    if name.startswith(_REMOTE):
+        from precontext.inference.language.loading import load_remote_embedder
+
+        return load_remote_embedder(name.removeprefix(_REMOTE), settings)
     return _shared(name, "embedder", settings, _load_embedder)
 
 

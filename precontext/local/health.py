@@ -8,6 +8,7 @@ from redis.retry import Retry
 from precontext.schemas.errors import InvalidInput, Unavailable
 from precontext.storage.database import connect
 from precontext.storage.jobs import count_by_status
+from precontext.storage.model_results import count_by_outcome
 
 TIMEOUT_SECONDS = 5
 
@@ -49,6 +50,15 @@ def count_jobs(url: str) -> tuple[dict[str, int] | None, str | None]:
         return None, "The database has no tables yet. Run `precontext migrate`."
     except (psycopg.Error, Unavailable) as error:
         return None, f"The jobs can't be counted: {_cause(error)}"
+
+
+def count_model_summaries(url: str) -> dict[str, int] | None:
+    """The parts that a model was asked for, by outcome. `count_jobs` names any problem."""
+    try:
+        with connect(url) as connection:
+            return count_by_outcome(connection)
+    except (psycopg.Error, Unavailable):
+        return None
 
 
 def _cause(error: Exception) -> str:

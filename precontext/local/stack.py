@@ -37,6 +37,7 @@ class StackStatus:
     worker_pids: list[int]
     jobs: dict[str, int] | None
     problems: list[str]
+    model_summaries: dict[str, int] | None = None
 
 
 def start(settings: Settings) -> StackStatus:
@@ -139,6 +140,9 @@ def status(settings: Settings) -> StackStatus:
         worker_pids=[process.pid for process in _workers_among(living)],
         jobs=jobs,
         problems=[problem for problem in problems if problem],
+        model_summaries=health.count_model_summaries(database_url)
+        if database_url and jobs
+        else None,
     )
 
 

@@ -92,9 +92,14 @@ def forget(
                 SELECT pin.key FROM chain
                 JOIN precontext.standing_notes pin USING (message_key, text)
             ))
-            RETURNING conversation_key, message_key, text
+            RETURNING conversation_key, message_key, text, namespace
+        ), marked AS (
+            INSERT INTO precontext.forgotten_sources
+            SELECT DISTINCT message_key, namespace FROM forgotten WHERE message_key IS NOT NULL
+            ON CONFLICT DO NOTHING
         )
-        SELECT DISTINCT * FROM forgotten WHERE message_key IS NOT NULL
+        SELECT DISTINCT conversation_key, message_key, text FROM forgotten
+        WHERE message_key IS NOT NULL
         """,
         (namespace, target.user, target.id),
     )

@@ -6,7 +6,7 @@ from dataclasses import astuple, dataclass
 from typing import Any
 
 from precontext.schemas.notes import Line, Summary
-from precontext.storage import jobs
+from precontext.storage import jobs, model_results
 from precontext.storage.conversations import Conversation, Position
 from precontext.storage.database import Connection, column, rows, scalar
 from precontext.storage.jobs import Author, Kind, NewJob, Priority
@@ -35,6 +35,7 @@ def hide_around(connection: Connection, message_keys: Sequence[int]) -> bool:
     """Clear each summary whose range has one of these messages. Returns whether there was any."""
     if not message_keys:
         return False
+    model_results.erase_around(connection, message_keys)
     hidden = column(
         connection,
         """

@@ -52,6 +52,16 @@ class Tokenizer:
 def tokenizer_for(model: str) -> Tokenizer:
     return _for_profile(profile_of(model))
 
+    def starts(self, text: str) -> list[int]:
+        """The character offset of each token."""
+        starts: list[int] = []
+        for start in range(0, len(text), _SLICE_CHARS):
+            # A lone surrogate becomes one "?", which keeps the offsets.
+            part = text[start : start + _SLICE_CHARS].encode(errors="replace").decode()
+            _, offsets = self._encoding.decode_with_offsets(self._encoding.encode_ordinary(part))
+            starts += [start + offset for offset in offsets]
+        return starts
+
 
 @cache
 def tokenizer_named(name: str = DEFAULT_TOKENIZER) -> Tokenizer:
