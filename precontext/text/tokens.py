@@ -52,15 +52,16 @@ class Tokenizer:
 def tokenizer_for(model: str) -> Tokenizer:
     return _for_profile(profile_of(model))
 
-    def starts(self, text: str) -> list[int]:
-        """The character offset of each token."""
-        starts: list[int] = []
-        for start in range(0, len(text), _SLICE_CHARS):
-            # A lone surrogate becomes one "?", which keeps the offsets.
-            part = text[start : start + _SLICE_CHARS].encode(errors="replace").decode()
-            _, offsets = self._encoding.decode_with_offsets(self._encoding.encode_ordinary(part))
-            starts += [start + offset for offset in offsets]
-        return starts
+
+def token_starts(text: str) -> list[int]:
+    """The character offset of each of the default tokenizer's tokens."""
+    encoding, starts = _encoding(DEFAULT_TOKENIZER), []
+    for start in range(0, len(text), _SLICE_CHARS):
+        # A lone surrogate becomes one "?", which keeps the offsets.
+        part = text[start : start + _SLICE_CHARS].encode(errors="replace").decode()
+        _, offsets = encoding.decode_with_offsets(encoding.encode_ordinary(part))
+        starts += [start + offset for offset in offsets]
+    return starts
 
 
 @cache
@@ -88,8 +89,13 @@ def _counter(name: str) -> Callable[[str], int]:
 
 
 @cache
+def _encoding(name: str) -> tiktoken.Encoding:
+    return tiktoken.Encoding(**_definition(name))
+
+
+@cache
 def _bundled_counter(name: str) -> Callable[[str], int]:
-    encode = tiktoken.Encoding(**_definition(name)).encode_ordinary
+    encode = _encoding(name).encode_ordinary
 
     def count(text: str) -> int:
         if len(text) < _SLICE_CHARS:

@@ -12,7 +12,7 @@ from precontext.inference.protocols import Vectors
 from precontext.schemas.errors import ModelError
 from precontext.schemas.values import clean_text
 from precontext.text.boundaries import opening
-from precontext.text.tokens import tokenizer_named
+from precontext.text.tokens import token_starts, tokenizer_named
 
 # Exact for OpenAI's embedders. It counts Chinese higher than multilingual models do.
 _TOKENIZER = "cl100k_base"
@@ -46,7 +46,7 @@ class RemoteEmbedder:
         return len(self.embed_query("."))
 
     def token_starts(self, text: str) -> list[int]:
-        return self._tokenizer.starts(text)
+        return token_starts(text)
 
     def embed_query(self, text: str) -> Vectors:
         query = self._readable(text, min(_QUERY_TOKENS, self.max_tokens))
