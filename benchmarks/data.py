@@ -24,12 +24,16 @@ class RetrievalSet:
 
     @classmethod
     def load(cls, data: Path, name: str) -> "RetrievalSet":
-        folder = data / "retrieval" / name
+        """A name such as `scifact-500` gives only so many of the documents."""
+        whole, _, count = name.rpartition("-")
+        folder = data / "retrieval" / (whole if count.isdigit() else name)
         grades = defaultdict(dict)
         for line in (folder / "qrels.tsv").read_text().splitlines()[1:]:
             query_id, document_id, grade = line.split("\t")
             grades[query_id][document_id] = int(grade)
-        documents = read_jsonl(folder / "corpus.jsonl.gz")
+        documents = read_jsonl(folder / "corpus.jsonl.gz")[
+            : int(count) if count.isdigit() else None
+        ]
         return cls(name, documents, read_jsonl(folder / "queries.jsonl"), grades)
 
     def ndcg(self, query: dict, document_ids: list[str]) -> float:
