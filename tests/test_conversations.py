@@ -148,6 +148,7 @@ def test_a_pinned_message_stays_until_it_is_unpinned(pc):
     pc.pin("chat", "a")
     pc.wait()
     assert "assistant: hm, ok\n" in prompt(pc, budget=Budget(history=200, recall=0))
+    assert prompt(pc, "Who said hm, ok?").count("assistant: hm, ok") == 1
     pc.unpin("chat", "a")
     assert "hm, ok" not in prompt(pc, budget=HISTORY_ONLY)
     assert "user: lol\n</pinned>" in prompt(pc, budget=HISTORY_ONLY)

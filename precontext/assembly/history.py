@@ -21,6 +21,8 @@ class History:
     digest: Block
     window: list[Exchange]
     left_out: int
+    pinned_keys: set[int]
+    """The pinned messages that the digest has whole."""
 
     @property
     def turns(self) -> list[Turn]:
@@ -108,7 +110,11 @@ def fit_history(
         digest = digest_beside(window, left)
     else:
         window = fitter.fit(exchanges, room - digest.tokens)
-    return History(digest, window, len(exchanges) - len(window))
+    whole = {
+        each.message_id for each in digest.sources if each.kind == "pin" and not each.shortened
+    }
+    pinned_keys = {message.key for message in (past.pinned if past else []) if message.id in whole}
+    return History(digest, window, len(exchanges) - len(window), pinned_keys)
 
 
 def _in_steps(window: list[Exchange], exchanges: list[Exchange]) -> list[Exchange]:

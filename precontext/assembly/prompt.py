@@ -224,7 +224,8 @@ class _Layout:
         return head + history.digest, history
 
     def _fill_tail(self) -> tuple[Block, dict[str, Points]]:
-        materials, shown = self._materials, shown_keys(self._history.window, self._dialogue)
+        materials, history = self._materials, self._history
+        shown = shown_keys(history.window, self._dialogue) | history.pinned_keys
         seam = self._seam_tokens()
         matches = materials.matching_memory(
             self._blocks["memory"], shown, self._room("memory") - max(seam, 0)
