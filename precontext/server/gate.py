@@ -1,0 +1,79 @@
+"""What every request passes before it is routed: its key, its size and its path."""
+
+from urllib.parse import quote, unquote
+
+from starlette.convertors import Convertor, register_url_convertor
+from starlette.requests import HTTPConnection
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from precontext.schemas.errors import PrecontextError
+from precontext.server.access import Keyring
+from precontext.server.errors import TooLarge, response_to
+
+KEYED_PREFIX = "/v1/"
+
+MAX_READER_BYTES = 20_000_000
+MAX_WRITER_BYTES = 150_000_000
+_MAX_ANONYMOUS_BYTES = 65_536
+
+
+class Gate:
+    """Refuses a request under /v1/ that has no valid key, before any of its body is read."""
+
+    def __init__(self, app: ASGIApp, keyring: Keyring) -> None:
+        self._app, self._keyring = app, keyring
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        if b"%" in (raw_path := scope.get("raw_path") or b""):
+            scope["path"] = "/".join(map(_with_slashes_escaped, raw_path.split(b"/")))
+        request, limit = HTTPConnection(scope), _MAX_ANONYMOUS_BYTES
+        try:
+            if scope["path"].removeprefix(scope.get("root_path", "")).startswith(KEYED_PREFIX):
+                caller = await self._keyring.identify(request)
+                limit = MAX_READER_BYTES if caller.key.read_only else MAX_WRITER_BYTES
+            _check_size(int(request.headers.get("content-length", 0)), limit)
+        except PrecontextError as error:
+            return await response_to(error)(scope, receive, send)
+        return await self._app(scope, limited(receive, limit), send)
+
+
+def limited(receive: Receive, limit: int) -> Receive:
+    """A chunked body states no length, so it is counted as it arrives."""
+    received = 0
+
+    async def counting() -> Message:
+        nonlocal received
+        message = await receive()
+        received += len(message.get("body", b""))
+        _check_size(received, limit)
+        return message
+
+    return counting
+
+
+def _check_size(size: int, limit: int) -> None:
+    if size > limit:
+        raise TooLarge(f"The body passes the limit of {limit:,} bytes. Send it in parts.")
+
+
+def _with_slashes_escaped(segment: bytes) -> str:
+    """Servers decode %2F before routing, which would split an id in two."""
+    return unquote(segment, errors="surrogateescape").replace("%", "%25").replace("/", "%2F")
+
+
+class _IdInPath(Convertor[str]):
+    def __init__(self, regex: str) -> None:
+        self.regex = regex  # type: ignore[misc]
+
+    def convert(self, value: str) -> str:
+        return unquote(value)
+
+    def to_string(self, value: str) -> str:
+        return quote(value, safe="")
+
+
+# Routes write `{name:id}`. At a path's end, `{name:ids}` also takes slashes that aren't escaped.
+register_url_convertor("id", _IdInPath("[^/]+"))
+register_url_convertor("ids", _IdInPath("(?s:.+)"))

@@ -1,0 +1,22 @@
+"""The HTTP service's keys."""
+
+from alembic import op
+
+revision = "0007"
+down_revision = "0001"
+
+_KEYS = """
+CREATE TABLE precontext.keys (
+    digest bytea PRIMARY KEY,  -- SHA-256 of the key, which itself is stored nowhere.
+    id text NOT NULL UNIQUE,
+    namespace text NOT NULL,
+    name text,
+    read_only boolean NOT NULL,
+    created_at timestamptz NOT NULL DEFAULT now(),
+    revoked_at timestamptz
+);
+"""
+
+
+def upgrade() -> None:
+    op.execute(_KEYS)
