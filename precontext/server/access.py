@@ -1,19 +1,27 @@
 """Who a request is from. A route takes `Reader` or `Writer`, and gets its key's client."""
 
 import asyncio
+import logging
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 from fastapi import Depends, Request
 from starlette.requests import HTTPConnection
 
 from precontext.client import Precontext
+from precontext.schemas.errors import Unavailable
 from precontext.server.errors import Forbidden, Unauthorized
 from precontext.settings import Settings
 from precontext.storage import keys
+from precontext.storage.database import Connection
 from precontext.storage.keys import Key
+
+logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 _CLIENTS_KEPT = 4_096
 
@@ -48,8 +56,16 @@ class Keyring:
         caller: Caller = request.scope["caller"]
         return caller
 
+    def read(self, work: Callable[[Connection], T]) -> T:
+        """For a caller who isn't known yet, and so must not learn the database's address."""
+        try:
+            return self.database.read(work)
+        except Unavailable as error:
+            logger.warning("%s", error)
+            raise Unavailable("The database is not ready. The service's log says why.") from None
+
     def _look_up(self, secret: str) -> Caller:
-        key = self.database.read(lambda db: keys.find(db, secret))
+        key = self.read(lambda db: keys.find(db, secret))
         if key is None:
             raise Unauthorized("The key is unknown or revoked. `precontext keys create` makes one.")
         return self._caller(key)

@@ -1,13 +1,18 @@
 """The HTTP application."""
 
+from functools import cache, partial
+
 from fastapi import FastAPI
 
-from precontext.server import errors, health
+from precontext.inference.loading import load_embedder
+from precontext.server import errors, events, health, openapi, routes
 from precontext.server.access import Keyring
 from precontext.server.gate import Gate
 from precontext.settings import Settings, load_settings
+from precontext.text.terms import query_terms
+from precontext.text.tokens import tokenizer_named
 
-ROUTERS = [health.router]
+ROUTERS = [routes.router, events.router, health.router]
 
 
 def create_app(settings: Settings | None = None) -> FastAPI:
@@ -15,7 +20,6 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     app = FastAPI(
         title="precontext",
         version="1",
-        responses=errors.DOCUMENTED,
         # FastAPI's own pages load their scripts from other hosts.
         docs_url=None,
         redoc_url=None,
@@ -28,4 +32,14 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     errors.map_errors(app)
     for router in ROUTERS:
         app.include_router(router)
+    app.openapi = cache(partial(openapi.describe, app))  # type: ignore[method-assign]
     return app
+
+
+def warm_app() -> FastAPI:
+    """With all loaded that the first request would otherwise wait for."""
+    settings = load_settings()
+    load_embedder(settings.embedder, settings).embed_query("Hello")
+    tokenizer_named()
+    query_terms("Hello 你好")
+    return create_app(settings)

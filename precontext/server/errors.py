@@ -1,16 +1,17 @@
 """How errors reach a remote caller: one JSON shape, and a status for each kind."""
 
+from collections.abc import Mapping
 from http import HTTPStatus
-from typing import Any
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 
 from precontext.schemas.errors import (
+    InvalidInput,
     JobFailed,
     ModelError,
     NotFound,
@@ -48,26 +49,27 @@ _STATUSES: dict[type, int] = {
 
 
 class Problem(BaseModel):
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
     type: str
     """The name of the library's exception, such as InvalidInput."""
     message: str
     retryable: bool = False
+    refused: dict[int, str] = {}
+    """Of a batch of events: why each refused one was refused, by its position."""
 
 
 class ErrorBody(BaseModel):
     error: Problem
 
 
-DOCUMENTED: dict[int | str, dict[str, Any]] = {
-    "4XX": {"model": ErrorBody, "description": "The request is refused."},
-    503: {"model": ErrorBody, "description": "PostgreSQL can't be reached."},
-}
-
-
-def response_to(error: PrecontextError) -> Response:
+def response_to(error: PrecontextError, refused: Mapping[int, str] | None = None) -> Response:
     status = next(_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES)
     headers = {"WWW-Authenticate": "Bearer"} if isinstance(error, Unauthorized) else None
-    return _response(status, type(error).__name__, str(error), error.retryable, headers)
+    problem = _problem(type(error).__name__, str(error))
+    problem.retryable = error.retryable
+    problem.refused = {position: clean_text(why) for position, why in (refused or {}).items()}
+    return _response(status, problem, headers)
 
 
 def map_errors(app: FastAPI) -> None:
@@ -78,21 +80,22 @@ def map_errors(app: FastAPI) -> None:
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, error: RequestValidationError) -> Response:
         problems = [f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()]
-        return _response(422, "InvalidInput", f"Invalid request: {'; '.join(problems[:3])}.")
+        return response_to(InvalidInput(f"Invalid request: {'; '.join(problems[:3])}."))
 
     @app.exception_handler(HTTPException)
     async def unrouted(_: Request, error: HTTPException) -> Response:
         kind = HTTPStatus(error.status_code).phrase.replace(" ", "")
         message = f"{error.detail}. /openapi.json lists the routes."
-        return _response(error.status_code, kind, message, headers=error.headers)
+        return _response(error.status_code, _problem(kind, message), error.headers)
 
     @app.exception_handler(ClientDisconnect)
     async def gone(_: Request, error: ClientDisconnect) -> Response:
-        return _response(400, "InvalidInput", "The request's body was cut short.")
+        return response_to(InvalidInput("The request's body was cut short."))
 
 
-def _response(
-    status: int, kind: str, message: str, retryable: bool = False, headers: Any = None
-) -> Response:
-    body = ErrorBody(error=Problem(type=kind, message=clean_text(message), retryable=retryable))
-    return Response(body.model_dump_json(), status, headers, "application/json")
+def _problem(kind: str, message: str) -> Problem:
+    return Problem(type=kind, message=clean_text(message))
+
+
+def _response(status: int, problem: Problem, headers: Mapping[str, str] | None) -> Response:
+    return Response(ErrorBody(error=problem).model_dump_json(), status, headers, "application/json")

@@ -1,14 +1,12 @@
 """What every request passes before it is routed: its key, its size and its path."""
 
-from urllib.parse import quote, unquote
-
-from starlette.convertors import Convertor, register_url_convertor
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from precontext.schemas.errors import PrecontextError
 from precontext.server.access import Keyring
 from precontext.server.errors import TooLarge, response_to
+from precontext.server.paths import for_routing
 
 KEYED_PREFIX = "/v1/"
 
@@ -27,7 +25,7 @@ class Gate:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         if b"%" in (raw_path := scope.get("raw_path") or b""):
-            scope["path"] = "/".join(map(_with_slashes_escaped, raw_path.split(b"/")))
+            scope["path"] = for_routing(raw_path)
         request, limit = HTTPConnection(scope), _MAX_ANONYMOUS_BYTES
         try:
             if scope["path"].removeprefix(scope.get("root_path", "")).startswith(KEYED_PREFIX):
@@ -36,10 +34,10 @@ class Gate:
             _check_size(int(request.headers.get("content-length", 0)), limit)
         except PrecontextError as error:
             return await response_to(error)(scope, receive, send)
-        return await self._app(scope, limited(receive, limit), send)
+        return await self._app(scope, _limited(receive, limit), send)
 
 
-def limited(receive: Receive, limit: int) -> Receive:
+def _limited(receive: Receive, limit: int) -> Receive:
     """A chunked body states no length, so it is counted as it arrives."""
     received = 0
 
@@ -56,24 +54,3 @@ def limited(receive: Receive, limit: int) -> Receive:
 def _check_size(size: int, limit: int) -> None:
     if size > limit:
         raise TooLarge(f"The body passes the limit of {limit:,} bytes. Send it in parts.")
-
-
-def _with_slashes_escaped(segment: bytes) -> str:
-    """Servers decode %2F before routing, which would split an id in two."""
-    return unquote(segment, errors="surrogateescape").replace("%", "%25").replace("/", "%2F")
-
-
-class _IdInPath(Convertor[str]):
-    def __init__(self, regex: str) -> None:
-        self.regex = regex  # type: ignore[misc]
-
-    def convert(self, value: str) -> str:
-        return unquote(value)
-
-    def to_string(self, value: str) -> str:
-        return quote(value, safe="")
-
-
-# Routes write `{name:id}`. At a path's end, `{name:ids}` also takes slashes that aren't escaped.
-register_url_convertor("id", _IdInPath("[^/]+"))
-register_url_convertor("ids", _IdInPath("(?s:.+)"))

@@ -2,22 +2,17 @@
 
 from fastapi import APIRouter, Request
 
-from precontext.schemas.errors import Unavailable
-
 router = APIRouter(tags=["health"])
 
 
-@router.get("/health")
+@router.get("/health", operation_id="health")
 async def health() -> dict[str, str]:
     """The process answers."""
     return {"status": "ok"}
 
 
-@router.get("/ready")
+@router.get("/ready", operation_id="ready", responses={503: {"description": "It is not."}})
 def ready(request: Request) -> dict[str, str]:
     """PostgreSQL answers, and has this release's tables. Requests need nothing else."""
-    try:
-        request.app.state.keyring.database.read(lambda connection: None)
-    except Unavailable:
-        raise Unavailable("The database is not ready. `precontext status` says why.") from None
+    request.app.state.keyring.read(lambda connection: None)
     return {"status": "ok"}

@@ -1,4 +1,4 @@
-"""The HTTP service's keys."""
+"""The HTTP service's keys, and its list of a namespace's jobs."""
 
 from alembic import op
 
@@ -15,6 +15,9 @@ CREATE TABLE precontext.keys (
     created_at timestamptz NOT NULL DEFAULT now(),
     revoked_at timestamptz
 );
+
+CREATE INDEX jobs_done ON precontext.jobs (namespace, id)
+    WHERE status = 'done' AND parent_id IS NULL;
 """
 
 
