@@ -4,31 +4,36 @@ The order follows how often a part changes, since providers cache by prefix: sys
 memory, summary and pins, recent turns, and last what the question recalls, with the question.
 """
 
+import time
 from copy import deepcopy
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from precontext.assembly import memory, read_source
 from precontext.assembly.allocation import allocate, as_budget
 from precontext.assembly.blocks import Block
+from precontext.assembly.breakpoints import breakpoints, cache_key
 from precontext.assembly.dialogue import read_dialogue
 from precontext.assembly.digest import Past
 from precontext.assembly.history import History, fit_history, shown_keys
 from precontext.assembly.lag import measure_lag
 from precontext.assembly.recall import recall
+from precontext.assembly.recounting import recounted_within
+from precontext.assembly.window import WindowFitter
 from precontext.retrieval.hybrid import Query
 from precontext.retrieval.older_messages import Reach
 from precontext.schemas.budget import SLOTS, Budget, SlotName
+from precontext.schemas.caching import CachePrefix
 from precontext.schemas.messages import ChatMessage
-from precontext.schemas.models import profile_of
 from precontext.schemas.requests import AssembleRequest
 from precontext.schemas.results import Context, Slot
+from precontext.schemas.usage import Margin
 from precontext.settings import Settings
-from precontext.storage import scopes, standing_notes
+from precontext.storage import scopes, standing_notes, usage
 from precontext.storage.database import Connection
 from precontext.storage.standing_notes import StandingNote
-from precontext.text.questions import search_text
 from precontext.text.request_tokens import count_message, count_repeated, count_tools
-from precontext.text.tokens import tokenizer_named
+from precontext.text.tokens import tokenizer_for
 from precontext.text.turns import prefixed
 
 
@@ -39,7 +44,11 @@ def assemble(
     budget: Budget | int | None,
     settings: Settings,
 ) -> Context:
-    return _Assembly(connection, namespace, request, budget, settings).context()
+    assembly = _Assembly(connection, namespace, request, budget, settings)
+    limit = int(assembly.budget.total / assembly.margin.factor)
+    if assembly.tokenizer.adds_up:
+        return assembly.context(limit)
+    return recounted_within(limit, assembly.context)
 
 
 class _Assembly:
@@ -53,13 +62,20 @@ class _Assembly:
     ) -> None:
         self.connection, self.namespace, self.request = connection, namespace, request
         self.settings = settings
-        self.profile = profile_of(request.model)
-        self.tokenizer = tokenizer_named(self.profile.tokenizer)
+        self.started = time.perf_counter()
+        self.tokenizer = tokenizer_for(request.model)
+        self.profile = self.tokenizer.profile
+        self.is_estimate = self.profile.estimate is not None
+        self.margin = (
+            usage.margin(connection, namespace, request.model) if self.is_estimate else Margin()
+        )
         self.budget = as_budget(budget, self.profile.window_tokens)
         self.shares_unused = not isinstance(budget, Budget | None)
         self.framing = count_message({"role": "user"}, self.tokenizer)
 
-        self.dialogue = read_dialogue(connection, namespace, request, self.tokenizer)
+        self.dialogue = read_dialogue(
+            connection, namespace, request, self.budget, settings.window, self.tokenizer
+        )
         self.conversation = conversation = self.dialogue.conversation
         self.user = conversation.user if conversation else request.user
         owner = scopes.owner_of_messages(request.conversation, self.user)
@@ -67,8 +83,9 @@ class _Assembly:
         self.documents = found.get(scopes.DOCUMENTS)
         reaches_messages = conversation or (self.user and request.other_conversations)
         self.messages = found.get(owner) if reaches_messages else None
-        text = search_text(self.dialogue.question, self.dialogue.earlier_questions())
-        self.query = Query(text, settings, request.refresh) if text else None
+        self.query = Query.analysed(
+            self.dialogue.question, self.dialogue.earlier_questions(), settings, request.refresh
+        )
         has_older = self.messages and self.messages.scope.passage_count > len(self.dialogue.window)
         target = self.documents or (self.messages if has_older else None)
         if self.query and target and self.budget.recall:
@@ -84,11 +101,12 @@ class _Assembly:
             *(request.tools or []),
             *([deepcopy(read_source.DEFINITION)] if request.read_source else []),
         ]
-        self.used: dict[SlotName, int] = dict.fromkeys(SLOTS, 0)
 
-    def context(self) -> Context:
+    def context(self, limit: int) -> Context:
+        """Only what is never cut may pass `limit`, and nothing the budget."""
+        self.used: dict[SlotName, int] = dict.fromkeys(SLOTS, 0)
         used, tokenizer = self.used, self.tokenizer
-        allowed = self._allocate()
+        allowed = self._allocate(limit)
         standing = memory.standing_memory(
             self.standing, allowed["memory"] - self.framing, tokenizer
         )
@@ -98,13 +116,11 @@ class _Assembly:
             self.past,
             standing.text,
             allowed["history"],
-            allowed["tool"],
             0 if standing else self.framing,
-            tokenizer,
-            with_handles=self.request.read_source,
+            WindowFitter(allowed["tool"], tokenizer, self.request.read_source),
         )
-        used["history"] = history.digest.tokens + sum(each.lead.tokens for each in history.window)
-        used["tool"] = sum(result.tokens for each in history.window for result in each.results)
+        used["history"], used["tool"] = history.tokens_in("history"), history.tokens_in("tool")
+        head_tokens = used["memory"] + history.digest.tokens
 
         shown = shown_keys(history.window, self.dialogue)
         seam_tokens = self._seam_tokens()
@@ -112,7 +128,7 @@ class _Assembly:
         matches = self._matching_memory(standing, shown, allowed["memory"] - used["memory"] - spare)
         used["memory"] += matches.tokens
         # Recall differs with every question anyway, so it may take what the others have left.
-        left = self.budget.total - sum(used.values())
+        left = self.total - sum(used.values())
         allowed["recall"] = min(max(allowed["recall"], self.budget.recall), left)
         recalled = self._recall(shown, allowed["recall"] - spare)
         used["recall"] = recalled.tokens
@@ -123,11 +139,14 @@ class _Assembly:
 
         compression = {
             "recall": recalled.compression,
-            "history": history.compression(of_tools=False),
-            "tool": history.compression(of_tools=True),
+            "history": history.compression("history"),
+            "tool": history.compression("tool"),
         }
+        messages = self._in_order(standing + history.digest, history, task)
+        whole = sum(turn.tokens for each in self.dialogue.exchanges for turn in each.turns)
+        left_out = max(0, whole - sum(turn.tokens for turn in history.turns))
         return Context(
-            messages=self._in_order(standing + history.digest, history, task),
+            messages=messages,
             tools=self.tools,
             tokens=sum(used.values()),
             budget=self.budget.total,
@@ -142,6 +161,24 @@ class _Assembly:
                 *recalled.sources,
             ],
             lag=self.lag,
+            prefix=self._prefix(messages, task, history, head_tokens),
+            is_estimate=self.is_estimate,
+            margin=self.margin,
+            uncompressed_tokens=sum(used.values()) + left_out,
+            assembly_seconds=time.perf_counter() - self.started,
+        )
+
+    def _prefix(
+        self, messages: list[ChatMessage], task: ChatMessage, history: History, head_tokens: int
+    ) -> CachePrefix:
+        position = next(index for index, each in enumerate(messages) if each is task)
+        turns = history.turns[: position - bool(self.request.system) - bool(head_tokens)]
+        return CachePrefix(
+            position,
+            self.used["system"] + head_tokens + sum(turn.tokens for turn in turns),
+            self.profile.cache_min_tokens,
+            breakpoints(messages, position, bool(self.tools), bool(head_tokens)),
+            cache_key(self.namespace, self.request.conversation, self.user),
         )
 
     def _standing_notes(self) -> list[StandingNote]:
@@ -158,10 +195,10 @@ class _Assembly:
             self.connection, self.namespace, self.user, memory.STANDING_NOTES, window
         )
 
-    def _allocate(self) -> dict[SlotName, int]:
+    def _allocate(self, limit: int) -> dict[SlotName, int]:
         request, exchanges = self.request, self.dialogue.exchanges
-        self.used["task"] = self.profile.request_tokens + self.dialogue.task.tokens
-        self.used["system"] = count_tools(self.tools, self.profile)
+        self.used["task"] = self.profile.framing.request + self.dialogue.task.tokens
+        self.used["system"] = count_tools(self.tools, self.tokenizer, bool(request.system))
         if request.system:
             self.used["system"] += self.framing + count_repeated(request.system, self.tokenizer)
         is_usable: dict[SlotName, object] = {
@@ -171,8 +208,10 @@ class _Assembly:
             "tool": any(exchange.results for exchange in exchanges),
         }
         usable = [slot for slot in is_usable if is_usable[slot]]
+        never_cut = self.used["task"] + self.used["system"]
+        self.total = max(limit, min(never_cut, self.budget.total))
         return allocate(
-            self.budget,
+            replace(self.budget, total=self.total),
             self.used["task"],
             self.used["system"],
             usable,
@@ -207,10 +246,13 @@ class _Assembly:
             window = self.dialogue.window
             latest = window[-1].created_at if window else datetime.now(UTC)
             user = self.user if request.other_conversations else None
-            reach = Reach(self.messages, self.conversation, user, shown, latest)
+            reach = Reach(
+                self.messages, self.conversation, user, shown, latest, request.system or ""
+            )
         return recall(
             self.connection,
             self.query,
+            self.dialogue.question,
             request.context or [],
             self.documents,
             request.where,

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from precontext.assembly.blocks import Block
 from precontext.assembly.excerpts import Excerpt
 from precontext.assembly.older_turns import pack_messages
+from precontext.assembly.overviews import overviews
 from precontext.assembly.packing import pack
 from precontext.retrieval.documents import Where, read_hits, relevant_passages
 from precontext.retrieval.hybrid import Query
@@ -25,6 +26,7 @@ _TOKENS_OF_A_LARGE_PIECE = 300
 def recall(
     connection: Connection,
     query: Query | None,
+    question: str,
     own: Sequence[OwnPassage],
     documents: SearchableScope | None,
     where: Where,
@@ -46,13 +48,22 @@ def recall(
     if query and room - block.tokens >= _TOKENS_OF_A_SMALL_PIECE // 2:
         room -= block.tokens
         messages = recall_messages(connection, reach, query) if reach else []
+        if reach and query.alone:
+            alone = recall_messages(connection, reach, query.alone)
+            best = {hit[0].number: hit for hit in sorted(messages + alone, key=lambda hit: hit[1])}
+            messages = sorted(best.values(), key=lambda hit: -hit[1])
         reserved = min(
             sum(passage.tokens + 8 for passage, _ in messages), int(room * _SHARE_FOR_MESSAGES)
         )
         found = Block()
         if documents:
-            excerpts = _excerpts(connection, documents, query, where, room - reserved, tokenizer)
-            found = pack(excerpts, room - reserved, tokenizer, len(block.sources) + 1)
+            left, cited = room - reserved, len(block.sources)
+            found = overviews(connection, documents, query, question, where, left, tokenizer, cited)
+            left, cited = left - found.tokens, cited + len(found.sources)
+            whole = {source.document_id for source in found.sources if not source.shortened}
+            excerpts = _excerpts(connection, documents, query, where, left, tokenizer)
+            excerpts = [each for each in excerpts if each.document_id not in whole]
+            found += pack(excerpts, left, tokenizer, cited + 1)
         conversation = reach.conversation.id if reach and reach.conversation else None
         block += found + pack_messages(messages, room - found.tokens, conversation, tokenizer)
     return Block(_OPENING, frame) + block + Block(_CLOSING) if block else block

@@ -15,6 +15,12 @@ class NotFound(PrecontextError, LookupError):
     """The document, conversation or message doesn't exist in this namespace."""
 
 
+class NotReady(PrecontextError):
+    """The workers have yet to make what was asked for."""
+
+    retryable = True
+
+
 class BudgetTooSmall(PrecontextError):
     """The parts of a prompt that are never cut don't fit its budget."""
 

@@ -52,8 +52,16 @@ def put(connection: Connection, author: Author, documents: Sequence[NewDocument]
         ON CONFLICT (namespace, id) DO UPDATE SET fingerprint = document.fingerprint
         RETURNING id, fingerprint, latest_version, live_version,
             (SELECT status = 'failed' FROM precontext.jobs WHERE id = document.latest_version)
+            OR latest_version IN (
+                SELECT (arguments->'version')::bigint FROM precontext.jobs
+                WHERE status = 'failed' AND namespace = %s AND kind = 'summarise_document'
+            )
         """,
-        (author.namespace, sorted(by_id)),  # One order of locking for all writers.
+        (
+            author.namespace,
+            sorted(by_id),
+            author.namespace,
+        ),  # One order of locking for all writers.
     )
     repeats, overtaken = [], []
     for document_id, fingerprint, latest, live, has_failed in known:

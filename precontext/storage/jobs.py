@@ -21,9 +21,12 @@ _LARGEST_SIZE = 2**30
 class Kind(StrEnum):
     INDEX_DOCUMENT = "index_document"
     EMBED_PART = "embed_part"
+    SUMMARISE_DOCUMENT = "summarise_document"
+    SUMMARISE_PARTS = "summarise_parts"
     INDEX_MESSAGES = "index_messages"
     ROLL_UP = "roll_up"
     INDEX_MEMORY = "index_memory"
+    LEARN_MARGIN = "learn_margin"
     TIDY_INDEX = "tidy_index"
 
 
@@ -34,6 +37,7 @@ class Priority(IntEnum):
     UPKEEP = 1
     SOON = 2
     BULK = 3
+    SUMMARY = 4
 
 
 @dataclass(frozen=True, slots=True)
