@@ -105,6 +105,7 @@ class AsyncPrecontext:
     unpin = _write(Precontext.unpin)
     remember = _write(Precontext.remember)
     forget = _write(Precontext.forget)
+    record_usage = _write(Precontext.record_usage)
 
     assemble = _converting(Precontext.assemble, AsyncContext.of)
     search = _read(Precontext.search)
@@ -114,6 +115,7 @@ class AsyncPrecontext:
     list_documents = _read(Precontext.list_documents)
     messages = _read(Precontext.messages)
     memories = _read(Precontext.memories)
+    usage = _read(Precontext.usage)
 
     wait = _slow(Precontext.wait)
     close = _read(Precontext.close)

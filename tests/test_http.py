@@ -101,6 +101,27 @@ def test_reads_give_what_the_library_gives(api, pc):
     assert "十天" in str(prompt["messages"])
 
 
+def test_a_prompt_comes_in_a_providers_format_and_its_usage_is_recorded(api, pc):
+    asked = {"query": "你好", "system": "Be brief.", "model": "claude-sonnet-4-5"}
+    formats = {"to_openai": True, "to_anthropic": {"max_tokens": 50}}
+    prompt, context = ok(api.post("/v1/assemble", json=asked | formats)), pc.assemble(**asked)
+    assert prompt["openai"] == context.to_openai()
+    assert prompt["anthropic"] == context.to_anthropic(max_tokens=50)
+    refusal(api.post("/v1/assemble", json=asked | {"to_anthropic": {"thinking": "yes"}}))
+
+    reply = {"content": [{"type": "text", "text": "好"}], "usage": {"input_tokens": 20}}
+    assert ok(api.post("/v1/from_anthropic", json={"response": reply}))["content"] == "好"
+    ok(api.post("/v1/record_usage", json={"context": prompt, "response": reply}))
+    usage = ok(api.post("/v1/usage", json={"since": "PT1H"}))[asked["model"]]
+    assert (usage["input_tokens"], usage["counted_tokens"]) == (20, context.tokens)
+
+
+def test_a_models_name_is_never_a_tokenizer_to_load(api, tmp_path):
+    (file := tmp_path / "tokenizer.json").write_text("Loading this would fail.")
+    prompt = ok(api.post("/v1/assemble", json={"query": "Hello", "model": str(file)}))
+    assert prompt["is_estimate"]
+
+
 def test_sizing_needs_no_python(api):
     log = "\n".join(f"INFO step {n} done" for n in range(500)) + "\nERROR 磁盘已满"
     assert ok(api.post("/v1/compact", json={"content": log, "max_tokens": 80})) == compact(log, 80)

@@ -6,7 +6,7 @@ from typing import Any
 from precontext.client import Precontext
 from precontext.schemas.requests import AssembleRequest, SearchRequest, SummaryRequest
 from precontext.schemas.values import JsonObject, Text
-from precontext.server import jobs, prompts, sizing, uploads
+from precontext.server import jobs, models, prompts, sizing, uploads
 from precontext.server.jobs import Accepted
 from precontext.server.operations import Operation, Verb
 from precontext.storage.writes import WRITES
@@ -90,6 +90,10 @@ OPERATIONS = [
     _write("remember", "POST", _MEMORIES),
     _write("forget", "DELETE", _MEMORIES + "/{id:id}"),
     _write("delete_user", "DELETE", "/v1/users/{id:id}"),
+    # Language models
+    _own(prompts.from_anthropic),
+    _own(models.record_usage, types={"context": dict[str, Any]}, writes=True, status=202),
+    _read("usage"),
     # Jobs
     _own(jobs.wait, is_slow=True),
     _own(jobs.list_jobs, "GET", "/v1/jobs"),

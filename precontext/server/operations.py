@@ -72,7 +72,8 @@ class Operation:
             if name not in PLACES | self.without
         }
         shape = TypedDict(f"{self.name}_arguments", fields)  # type: ignore[misc]
-        return TypeAdapter(with_config(ConfigDict(extra="forbid"))(shape))
+        closed: Any = with_config(ConfigDict(extra="forbid"))(shape)
+        return TypeAdapter(closed)
 
     def run(self, client: Precontext, given: Mapping[str, Any]) -> Any:
         """A null is the same as leaving the argument out."""

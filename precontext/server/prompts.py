@@ -1,5 +1,6 @@
 """Prompts over HTTP. The server keeps nothing between `assemble` and the model's tool calls."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import Annotated, Any, Self
 
@@ -17,9 +18,11 @@ from pydantic import (
 from precontext.assembly.read_source import Readable
 from precontext.assembly.tool_calls import Toolbox
 from precontext.client import Precontext
+from precontext.schemas import anthropic_format
 from precontext.schemas.budget import Budget
+from precontext.schemas.errors import InvalidInput
 from precontext.schemas.filters import parse_where
-from precontext.schemas.messages import ToolCall
+from precontext.schemas.messages import ChatMessage, ToolCall
 from precontext.schemas.requests import OwnPassage
 from precontext.schemas.results import Context, Source
 from precontext.schemas.tools import ToolResult
@@ -29,7 +32,10 @@ _Budget = Annotated[
     Annotated[StrictInt, Tag("total")] | Annotated[Budget, Tag("slots")],
     Discriminator(lambda budget: "slots" if isinstance(budget, dict) else "total"),
 ]
-JSON_TYPES = {"budget": _Budget, "context": SkipValidation[list[str | OwnPassage] | None]}
+JSON_TYPES = {
+    "budget": _Budget,
+    "context": Annotated[list[str | OwnPassage] | None, SkipValidation],
+}
 
 
 class Citation(BaseModel):
@@ -58,9 +64,22 @@ class Prompt(Context):
     """The library's Context, and the `scope` that its tool calls run in."""
 
     scope: ToolScope
+    openai: dict[str, Any] | None
+    anthropic: dict[str, Any] | None
 
 
-def assemble(client: Precontext, /, **arguments: Any) -> Prompt:
+def assemble(
+    client: Precontext,
+    /,
+    to_openai: JsonObject | bool = False,
+    to_anthropic: JsonObject | bool = False,
+    **arguments: Any,
+) -> Prompt:
+    """A prompt within the budget. Without a query, it goes on from the last user message.
+
+    `to_openai` and `to_anthropic` are true, or options for that provider's request. The answer
+    then has the whole request in `openai` or `anthropic`.
+    """
     context = client.assemble(**arguments)
     citations = [
         Citation(citation=each.citation, document_id=each.document_id, start_char=each.start_char)
@@ -73,7 +92,10 @@ def assemble(client: Precontext, /, **arguments: Any) -> Prompt:
         citations=citations,
     )
     return Prompt(
-        **{each.name: getattr(context, each.name) for each in fields(context)}, scope=scope
+        **{each.name: getattr(context, each.name) for each in fields(context)},
+        scope=scope,
+        openai=_request(context.to_openai, to_openai),
+        anthropic=_request(context.to_anthropic, to_anthropic),
     )
 
 
@@ -84,3 +106,21 @@ def answer_tool_call(
     sources = [Source("recall", "document", 0, **dict(each)) for each in scope.citations]
     readable = Readable(sources, scope.where, scope.conversation or "")
     return Toolbox(client._database, client.namespace, client.settings, readable).answer(tool_call)
+
+
+def from_anthropic(_: Precontext, response: Any) -> ChatMessage:
+    """Anthropic's reply as a message for `add_messages`, with its tool calls and thinking."""
+    return anthropic_format.from_anthropic(response)
+
+
+def _request(
+    convert: Callable[..., dict[str, Any]], options: dict[str, Any] | bool
+) -> dict[str, Any] | None:
+    if options is False:
+        return None
+    try:
+        return convert(**({} if options is True else options))
+    except (AttributeError, LookupError, TypeError) as error:
+        raise InvalidInput(
+            f"{convert.__name__} needs options and tools as the provider takes them ({error})."
+        ) from None

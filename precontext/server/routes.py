@@ -63,7 +63,7 @@ def _arguments(operation: Operation, request: Request, body: bytes) -> dict[str,
     for name, value in request.path_params.items():
         if given.get(name) is not None and str(given[name]) != str(value):
             raise InvalidInput(f"The argument `{name}` differs from the one in the path.")
-    return given | request.path_params
+    return {**given, **request.path_params}
 
 
 router = APIRouter()
