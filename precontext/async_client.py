@@ -105,6 +105,9 @@ class AsyncPrecontext:
     unpin = _write(Precontext.unpin)
     remember = _write(Precontext.remember)
     forget = _write(Precontext.forget)
+    add_dataset = _write(Precontext.add_dataset)
+    append_rows = _write(Precontext.append_rows)
+    delete_dataset = _write(Precontext.delete_dataset)
     record_usage = _write(Precontext.record_usage)
 
     assemble = _converting(Precontext.assemble, AsyncContext.of)
@@ -115,6 +118,9 @@ class AsyncPrecontext:
     list_documents = _read(Precontext.list_documents)
     messages = _read(Precontext.messages)
     memories = _read(Precontext.memories)
+    list_datasets = _read(Precontext.list_datasets)
+    profile = _read(Precontext.profile)
+    chart = _read(Precontext.chart)
     usage = _read(Precontext.usage)
 
     wait = _slow(Precontext.wait)

@@ -198,6 +198,26 @@ def test_a_tool_call_stays_within_its_prompts_scope(api, pc):
     )
 
 
+def test_a_table_is_uploaded_queried_and_kept_to_its_prompt(api, pc):
+    table = "日期;地区;金额\n" + "".join(f"2026-03-{n:02};华东;{n},5\n" for n in range(1, 21))
+    path, options = "/v1/datasets/%E8%AE%A2%E5%8D%95%2Fa.csv", {"decimal": ",", "header_row": 1}
+    ok(api.put("/v1/uploads/datasets/订单/a.csv", content=table.encode(), params=options))
+    ok(api.post(f"{path}/rows", json={"rows": [{"日期": "2026-03-21", "金额": 80}]}))
+    ok(api.put("/v1/datasets/salaries", json={"rows": [{"金额": 1}]}))
+    pc.wait()
+    assert ok(api.get(f"{path}/profile?max_tokens=500")) == pc.profile("订单/a.csv", 500)
+    assert ok(api.post(f"{path}/chart")) == to_jsonable_python(pc.chart("订单/a.csv"))
+
+    def total(dataset, datasets):
+        prompt = ok(api.post("/v1/assemble", json={"query": "总金额？", "datasets": datasets}))
+        arguments = {"dataset": dataset, "metrics": [{"op": "sum", "column": "金额"}]}
+        call = {"id": "c1", "function": {"name": "aggregate_query", "arguments": arguments}}
+        return ok(api.post("/v1/tool_calls", json={"tool_call": call, "scope": prompt["scope"]}))
+
+    assert total("订单/a.csv", ["订单/a.csv"])["rows"] == [[300]]
+    assert total("salaries", ["订单/a.csv"])["is_error"] and total("salaries", None)["is_error"]
+
+
 def test_files_come_as_a_body_or_as_base64(api, pc):
     data = "# 年假\n\n员工每年有十天年假，可以分次使用。".encode("gbk")
     options = {"metadata": '{"dept": "hr"}', "encoding": "gbk"}
@@ -219,7 +239,12 @@ def test_no_route_reads_a_place_that_the_caller_names(api, pc, tmp_path):
     refusal(api.put("/v1/uploads/documents/a.md", content=b"x", params=named))
     refusal(api.post("/v1/documents", json={"documents": [{"id": "a"} | named]}))
     refusal(api.post("/v1/events", json=event("1", "add_document", id="a", **named)))
-    assert pc.list_documents() == []
+    in_database = {"url": f"sqlite:///{tmp_path}/private.db", "table": "t"}
+    for place in (named, in_database):
+        refusal(api.put("/v1/datasets/a", json=place))
+        refusal(api.put("/v1/uploads/datasets/a.csv", content=b"x", params=place))
+        refusal(api.post("/v1/events", json=event("2", "add_dataset", id="a", **place)))
+    assert pc.list_documents() == pc.list_datasets() == []
     assert not re.search(r'"(path|url|table)": \{|"name": "(path|url|table)"', json.dumps(DOCUMENT))
 
 
@@ -262,7 +287,14 @@ def test_a_failed_job_is_listed_and_retried(settings, spare_database):
         assert ok(api.post(f"/v1/jobs/{id}/retry"))["status"] == "queued"
         ledger.drain()
         ok(api.post("/v1/jobs/wait", json=job))
-    assert pc.search("river")[0].document_id == "long"
+        assert pc.search("river")[0].document_id == "long"
+
+        (load,) = ok(api.put("/v1/datasets/t", json={"rows": [{"n": 1}]}))["ids"]
+        refusal(api.get("/v1/datasets/t/profile"), 409)
+        ledger.drain(load_dataset=broken)
+        ok(api.post("/v1/datasets/t/rows", json={"rows": [{"n": 2}]}))
+        assert "would replace" in refusal(api.post(f"/v1/jobs/{load}/retry"))
+        assert ok(api.get(f"/v1/jobs/{load}"))["status"] == "failed"
 
 
 def test_every_route_refuses_a_missing_a_wrong_and_a_revoked_key(service, api, pc):
@@ -291,15 +323,16 @@ def test_no_route_reaches_another_namespace(service, pc, new_client):
     (job,) = pc.add_document("1", "The secret recipe.").ids
     pc.add_messages("1", [user("My secret plan.", id="1")], user="1")
     pc.remember("1", "A secret allergy.", id="1")
+    pc.add_dataset("1", rows=[{"secret": 1}])
     pc.wait()
-    before = pc.list_documents(), pc.messages("1"), pc.memories("1")
-    scope = {"where": None, "conversation": "1", "citations": []}
+    before = pc.list_documents(), pc.list_datasets(), pc.messages("1"), pc.memories("1")
+    scope = {"where": None, "conversation": "1", "datasets": ["1"], "citations": []}
     bodies = [
         {"query": "recipe"},
         {"query": "plan", "conversation": "1", "user": "1"},
         {"conversation": "1"},
         {"document": "1"},
-        {"id": "1"},
+        {"query": "How many?", "datasets": ["1"]},
         {"name": "read_source", "arguments": {"document": "1"}},
         {"tool_call": read_source(message="1"), "scope": scope},
     ]
@@ -310,7 +343,7 @@ def test_no_route_reaches_another_namespace(service, pc, new_client):
         refusal(stranger.get(f"/v1/jobs/{job}"), 404)
         refusal(stranger.post("/v1/jobs/wait", json={"ids": [job]}), 404)
         assert job not in [each["id"] for each in ok(stranger.get("/v1/jobs"))]
-    assert (pc.list_documents(), pc.messages("1"), pc.memories("1")) == before
+    assert (pc.list_documents(), pc.list_datasets(), pc.messages("1"), pc.memories("1")) == before
 
 
 @pytest.mark.parametrize(
@@ -379,6 +412,7 @@ def fuzzed(settings, service, new_client):
     """A namespace with data, for schemathesis."""
     pc = new_client()
     pc.add_document("0", "Refunds take five days. 年假有十天。", metadata={"": 0})
+    pc.add_dataset("0", rows=[{"day": f"2026-01-0{n}", "0": n} for n in range(1, 9)])
     pc.add_messages("0", [user("Hello", id="0")], user="0")
     pc.wait()
     with service.http(pc) as api:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from precontext.client import Precontext
+from precontext.schemas.datasets import ChartRequest
 from precontext.schemas.requests import AssembleRequest, SearchRequest, SummaryRequest
 from precontext.schemas.values import JsonObject, Text
 from precontext.server import jobs, models, prompts, sizing, uploads
@@ -56,6 +57,7 @@ def _own(
 
 
 _MESSAGES = "/v1/conversations/{conversation:id}/messages"
+_DATASET = "/v1/datasets/{id:id}"
 _MEMORIES = "/v1/users/{user:id}/memories"
 
 OPERATIONS = [
@@ -90,6 +92,16 @@ OPERATIONS = [
     _write("remember", "POST", _MEMORIES),
     _write("forget", "DELETE", _MEMORIES + "/{id:id}"),
     _write("delete_user", "DELETE", "/v1/users/{id:id}"),
+    # Datasets
+    _read("list_datasets", "GET", "/v1/datasets"),
+    _write(
+        "add_dataset", "PUT", _DATASET, "Add or replace a table: `rows`, or `data` with a `format`."
+    ),
+    _write("delete_dataset", "DELETE", _DATASET),
+    _write("append_rows", "POST", _DATASET + "/rows"),
+    _read("profile", "GET", _DATASET + "/profile"),
+    _read("chart", "POST", _DATASET + "/chart", checked_by=ChartRequest),
+    _upload(uploads.upload_dataset, "add_dataset", "/v1/uploads/datasets/{id:ids}", "rows"),
     # Language models
     _own(prompts.from_anthropic),
     _own(models.record_usage, types={"context": dict[str, Any]}, writes=True, status=202),

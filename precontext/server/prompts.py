@@ -51,6 +51,7 @@ class ToolScope(BaseModel):
 
     where: JsonObject | None
     conversation: Id | None
+    datasets: list[Id]
     citations: list[Citation]
 
     @model_validator(mode="after")
@@ -89,6 +90,7 @@ def assemble(
     scope = ToolScope(
         where=arguments.get("where"),
         conversation=arguments.get("conversation"),
+        datasets=arguments.get("datasets", []),
         citations=citations,
     )
     return Prompt(
@@ -104,7 +106,7 @@ def answer_tool_call(
 ) -> ToolResult:
     """Run one of a reply's `tool_calls` within a prompt's `scope`, as `Context.call_tool` does."""
     sources = [Source("recall", "document", 0, **dict(each)) for each in scope.citations]
-    readable = Readable(sources, scope.where, scope.conversation or "")
+    readable = Readable(sources, scope.where, scope.conversation or "", scope.datasets)
     return Toolbox(client._database, client.namespace, client.settings, readable).answer(tool_call)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from precontext.schemas.errors import InvalidInput, NotFound
 from precontext.schemas.results import JobStatus
 from precontext.storage.database import Connection, int_array, rows, scalar
-from precontext.storage.jobs import public_status
+from precontext.storage.jobs import Kind, public_status
 
 LAST_ID = 2**63 - 1
 
@@ -88,6 +88,11 @@ def retry(connection: Connection, namespace: str, id: int) -> JobRecord:
     job = get(connection, namespace, id)
     if not requeued.rowcount:
         raise InvalidInput(f"Job {id} is {job.status}. Only a failed job can be retried.")
+    if job.kind == Kind.LOAD_DATASET and _has_later_rows(connection, namespace, job):
+        raise InvalidInput(
+            f"Rows were appended to {job.subject!r} after job {id}, and a retry would replace "
+            "them. If that is what you want, add the dataset again."
+        )
     # The job hands out anew what is left to do, and counts only those parts.
     connection.execute("DELETE FROM precontext.jobs WHERE parent_id = %s::bigint", (id,))
     connection.execute(
@@ -95,6 +100,15 @@ def retry(connection: Connection, namespace: str, id: int) -> JobRecord:
         (id,),
     )
     return job
+
+
+def _has_later_rows(connection: Connection, namespace: str, load: JobRecord) -> bool:
+    query = """
+        SELECT true FROM precontext.datasets dataset
+        JOIN precontext.dataset_batches ON dataset_key = dataset.key AND input_id > load_input
+        WHERE dataset.namespace = %s AND dataset.id = %s AND load_job = %s::bigint LIMIT 1
+    """
+    return bool(scalar(connection, query, (namespace, load.subject, load.id)))
 
 
 def _record(row: tuple[Any, ...]) -> JobRecord:
