@@ -50,6 +50,10 @@ class Settings(BaseSettings):
     cache_megabytes: int = Field(default=16, ge=0)
     cache_seconds: float = Field(default=300, gt=0)
 
+    dataset_query_seconds: float = Field(default=10, gt=0)
+    dataset_memory_mb: int = Field(default=1_000, ge=50)
+    dataset_cache_mb: int = Field(default=5_000, ge=0)
+
     workers: int = Field(default_factory=lambda: min(os.cpu_count() or 1, 4), ge=1)
     lease_seconds: float = Field(default=10, ge=1)
     job_deadline_seconds: float = Field(default=600, gt=0)

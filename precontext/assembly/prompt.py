@@ -1,39 +1,32 @@
-"""`assemble`: reads the pieces of a prompt on one snapshot, and puts them in order.
+"""`assemble`: lays the pieces of a prompt out within its budget.
 
 The order follows how often a part changes, since providers cache by prefix: system, standing
-memory, summary and pins, recent turns, and last what the question recalls, with the question.
+memory, profiles, summary and pins, recent turns, and last what the question brings, with it.
 """
 
 import time
-from copy import deepcopy
 from dataclasses import replace
-from datetime import UTC, datetime
 
-from precontext.assembly import memory, read_source
+from precontext.assembly import memory
 from precontext.assembly.allocation import allocate, as_budget
 from precontext.assembly.blocks import Block
 from precontext.assembly.breakpoints import breakpoints, cache_key
-from precontext.assembly.dialogue import read_dialogue
-from precontext.assembly.digest import Past
+from precontext.assembly.datasets import ANSWER_NOW, MAX_TOOL_ROUNDS
 from precontext.assembly.history import History, fit_history, shown_keys
-from precontext.assembly.lag import measure_lag
-from precontext.assembly.recall import recall
+from precontext.assembly.materials import Materials
 from precontext.assembly.recounting import recounted_within
 from precontext.assembly.window import WindowFitter
-from precontext.retrieval.hybrid import Query
-from precontext.retrieval.older_messages import Reach
 from precontext.schemas.budget import SLOTS, Budget, SlotName
 from precontext.schemas.caching import CachePrefix
 from precontext.schemas.messages import ChatMessage
 from precontext.schemas.requests import AssembleRequest
-from precontext.schemas.results import Context, Slot
+from precontext.schemas.results import Context, Points, Slot, Source
 from precontext.schemas.usage import Margin
 from precontext.settings import Settings
-from precontext.storage import scopes, standing_notes, usage
+from precontext.storage import usage
 from precontext.storage.database import Connection
-from precontext.storage.standing_notes import StandingNote
 from precontext.text.request_tokens import count_message, count_repeated, count_tools
-from precontext.text.tokens import tokenizer_for
+from precontext.text.tokens import Tokenizer, tokenizer_for
 from precontext.text.turns import prefixed
 
 
@@ -41,241 +34,227 @@ def assemble(
     connection: Connection,
     namespace: str,
     request: AssembleRequest,
-    budget: Budget | int | None,
+    given_budget: Budget | int | None,
     settings: Settings,
 ) -> Context:
-    assembly = _Assembly(connection, namespace, request, budget, settings)
-    limit = int(assembly.budget.total / assembly.margin.factor)
-    if assembly.tokenizer.adds_up:
-        return assembly.context(limit)
-    return recounted_within(limit, assembly.context)
+    started = time.perf_counter()
+    tokenizer = tokenizer_for(request.model)
+    budget = as_budget(given_budget, tokenizer.profile.window_tokens)
+    materials = Materials(connection, namespace, request, budget, tokenizer, settings)
+    is_estimate = tokenizer.profile.estimate is not None
+    margin = usage.margin(connection, namespace, request.model) if is_estimate else Margin()
+    shares_unused = not isinstance(given_budget, Budget | None)
+
+    def within(limit: int) -> Context:
+        layout = _Layout(materials, request, budget, limit, shares_unused, tokenizer)
+        return Context(
+            messages=layout.messages,
+            tools=layout.tools,
+            tokens=sum(layout.used.values()),
+            budget=budget.total,
+            model=request.model,
+            slots=layout.slots(),
+            sources=layout.sources(),
+            lag=materials.lag,
+            points=layout.points,
+            prefix=layout.cache_prefix(cache_key(namespace, request.conversation, materials.user)),
+            is_estimate=is_estimate,
+            margin=margin,
+            uncompressed_tokens=sum(layout.used.values()) + layout.tokens_left_out(),
+            assembly_seconds=time.perf_counter() - started,
+        )
+
+    limit = int(budget.total / margin.factor)
+    return within(limit) if tokenizer.adds_up else recounted_within(limit, within)
 
 
-class _Assembly:
+class _Layout:
+    """Only what is never cut may pass `limit`, and nothing the budget."""
+
     def __init__(
         self,
-        connection: Connection,
-        namespace: str,
+        materials: Materials,
         request: AssembleRequest,
-        budget: Budget | int | None,
-        settings: Settings,
+        budget: Budget,
+        limit: int,
+        shares_unused: bool,
+        tokenizer: Tokenizer,
     ) -> None:
-        self.connection, self.namespace, self.request = connection, namespace, request
-        self.settings = settings
-        self.started = time.perf_counter()
-        self.tokenizer = tokenizer_for(request.model)
-        self.profile = self.tokenizer.profile
-        self.is_estimate = self.profile.estimate is not None
-        self.margin = (
-            usage.margin(connection, namespace, request.model) if self.is_estimate else Margin()
-        )
-        self.budget = as_budget(budget, self.profile.window_tokens)
-        self.shares_unused = not isinstance(budget, Budget | None)
-        self.framing = count_message({"role": "user"}, self.tokenizer)
+        self._materials, self._request, self._tokenizer = materials, request, tokenizer
+        self._dialogue = materials.dialogue
+        self._framing = count_message({"role": "user"}, tokenizer)
+        self._blocks: dict[SlotName, Block] = dict.fromkeys(SLOTS, Block())
+        self.used: dict[SlotName, int] = dict.fromkeys(SLOTS, 0)
+        self.tools = [*(request.tools or []), *materials.own_tools]
+        self._closing = self._closing_request()
+        self._count_what_is_never_cut()
+        total = max(limit, min(self.used["task"] + self.used["system"], budget.total))
+        self._budget = replace(budget, total=total)
+        self._loop_tokens = self._least_for_the_loop()
+        self._allowed = self._allocate(shares_unused)
+        self._head, self._history = self._fill_head()
+        tail, self.points = self._fill_tail()
+        self._task = self._dialogue.task.message
+        if tail:
+            self._task = self._task | {"content": prefixed(self._task["content"], tail.text + "\n")}
+        self._before, after = self._around_the_task()
+        self.messages = [*self._before, self._task, *after, *self._closing]
 
-        self.dialogue = read_dialogue(
-            connection, namespace, request, self.budget, settings.window, self.tokenizer
-        )
-        self.conversation = conversation = self.dialogue.conversation
-        self.user = conversation.user if conversation else request.user
-        owner = scopes.owner_of_messages(request.conversation, self.user)
-        found = scopes.searchable(connection, namespace, [scopes.DOCUMENTS, owner])
-        self.documents = found.get(scopes.DOCUMENTS)
-        reaches_messages = conversation or (self.user and request.other_conversations)
-        self.messages = found.get(owner) if reaches_messages else None
-        self.query = Query.analysed(
-            self.dialogue.question, self.dialogue.earlier_questions(), settings, request.refresh
-        )
-        has_older = self.messages and self.messages.scope.passage_count > len(self.dialogue.window)
-        target = self.documents or (self.messages if has_older else None)
-        if self.query and target and self.budget.recall:
-            self.query.embed_soon(target.embedder)
-        self.past = (
-            Past.read(connection, conversation) if conversation and self.budget.history else None
-        )
-        self.lag = measure_lag(
-            self.connection, self.namespace, self.dialogue, self.past, self.settings.window
-        )
-        self.standing = self._standing_notes()
-        self.tools = [
-            *(request.tools or []),
-            *([deepcopy(read_source.DEFINITION)] if request.read_source else []),
+    def slots(self) -> dict[SlotName, Slot]:
+        of_turns: dict[SlotName, tuple[str, ...]] = {
+            slot: self._history.compression(slot) for slot in SLOTS if slot in ("history", "tool")
+        }
+        return {
+            slot: Slot(
+                self._allowed[slot],
+                self.used[slot],
+                self._blocks[slot].compression + of_turns.get(slot, ()),
+            )
+            for slot in SLOTS
+        }
+
+    def sources(self) -> list[Source]:
+        turns = self._history.sources(self._request.conversation)
+        return [
+            *self._blocks["memory"].sources,
+            *turns,
+            *self._blocks["tool"].sources,
+            *self._blocks["recall"].sources,
         ]
 
-    def context(self, limit: int) -> Context:
-        """Only what is never cut may pass `limit`, and nothing the budget."""
-        self.used: dict[SlotName, int] = dict.fromkeys(SLOTS, 0)
-        used, tokenizer = self.used, self.tokenizer
-        allowed = self._allocate(limit)
-        standing = memory.standing_memory(
-            self.standing, allowed["memory"] - self.framing, tokenizer
-        )
-        used["memory"] = standing.tokens + self.framing * bool(standing)
-        history = fit_history(
-            self.dialogue,
-            self.past,
-            standing.text,
-            allowed["history"],
-            0 if standing else self.framing,
-            WindowFitter(allowed["tool"], tokenizer, self.request.read_source),
-        )
-        used["history"], used["tool"] = history.tokens_in("history"), history.tokens_in("tool")
-        head_tokens = used["memory"] + history.digest.tokens
-
-        shown = shown_keys(history.window, self.dialogue)
-        seam_tokens = self._seam_tokens()
-        spare = max(seam_tokens, 0)
-        matches = self._matching_memory(standing, shown, allowed["memory"] - used["memory"] - spare)
-        used["memory"] += matches.tokens
-        # Recall differs with every question anyway, so it may take what the others have left.
-        left = self.total - sum(used.values())
-        allowed["recall"] = min(max(allowed["recall"], self.budget.recall), left)
-        recalled = self._recall(shown, allowed["recall"] - spare)
-        used["recall"] = recalled.tokens
-        task = self.dialogue.task.message
-        if tail := matches + recalled:
-            task = task | {"content": prefixed(task["content"], tail.text + "\n")}
-            used["recall" if recalled else "memory"] += seam_tokens
-
-        compression = {
-            "recall": recalled.compression,
-            "history": history.compression("history"),
-            "tool": history.compression("tool"),
-        }
-        messages = self._in_order(standing + history.digest, history, task)
-        whole = sum(turn.tokens for each in self.dialogue.exchanges for turn in each.turns)
-        left_out = max(0, whole - sum(turn.tokens for turn in history.turns))
-        return Context(
-            messages=messages,
-            tools=self.tools,
-            tokens=sum(used.values()),
-            budget=self.budget.total,
-            model=self.request.model,
-            slots={
-                slot: Slot(allowed[slot], used[slot], compression.get(slot, ())) for slot in SLOTS
-            },
-            sources=[
-                *standing.sources,
-                *history.sources(self.request.conversation),
-                *matches.sources,
-                *recalled.sources,
-            ],
-            lag=self.lag,
-            prefix=self._prefix(messages, task, history, head_tokens),
-            is_estimate=self.is_estimate,
-            margin=self.margin,
-            uncompressed_tokens=sum(used.values()) + left_out,
-            assembly_seconds=time.perf_counter() - self.started,
-        )
-
-    def _prefix(
-        self, messages: list[ChatMessage], task: ChatMessage, history: History, head_tokens: int
-    ) -> CachePrefix:
-        position = next(index for index, each in enumerate(messages) if each is task)
-        turns = history.turns[: position - bool(self.request.system) - bool(head_tokens)]
+    def cache_prefix(self, key: str) -> CachePrefix:
+        position, has_head = len(self._before), bool(self._head)
+        turns = self._history.turns[: position - bool(self._request.system) - has_head]
         return CachePrefix(
             position,
-            self.used["system"] + head_tokens + sum(turn.tokens for turn in turns),
-            self.profile.cache_min_tokens,
-            breakpoints(messages, position, bool(self.tools), bool(head_tokens)),
-            cache_key(self.namespace, self.request.conversation, self.user),
+            self.used["system"] + self._head.tokens + sum(turn.tokens for turn in turns),
+            self._tokenizer.profile.cache_min_tokens,
+            breakpoints(self.messages, position, bool(self.tools), has_head),
+            key,
         )
 
-    def _standing_notes(self) -> list[StandingNote]:
-        if not (self.user and self.budget.memory):
-            return []
-        # What the window shows is left for the next checkpoint, so the prefix moves only then.
-        conversation = self.conversation
-        window = (
-            (conversation.key, conversation.checkpoint)
-            if conversation and self.budget.history
-            else None
+    def tokens_left_out(self) -> int:
+        whole = sum(turn.tokens for each in self._dialogue.exchanges for turn in each.turns)
+        return max(0, whole - sum(turn.tokens for turn in self._history.turns))
+
+    def _closing_request(self) -> list[ChatMessage]:
+        """A model that keeps calling our tools is asked for its answer."""
+        exchanges = self._dialogue.exchanges
+        is_endless = (
+            sum(each.is_in_loop for each in exchanges) >= MAX_TOOL_ROUNDS
+            and exchanges[-1].is_in_loop
         )
-        return standing_notes.weightiest_memories(
-            self.connection, self.namespace, self.user, memory.STANDING_NOTES, window
+        return (
+            [{"role": "user", "content": ANSWER_NOW}]
+            if is_endless and self._materials.own_tools
+            else []
         )
 
-    def _allocate(self, limit: int) -> dict[SlotName, int]:
-        request, exchanges = self.request, self.dialogue.exchanges
-        self.used["task"] = self.profile.framing.request + self.dialogue.task.tokens
-        self.used["system"] = count_tools(self.tools, self.tokenizer, bool(request.system))
-        if request.system:
-            self.used["system"] += self.framing + count_repeated(request.system, self.tokenizer)
+    def _count_what_is_never_cut(self) -> None:
+        tokenizer, system = self._tokenizer, self._request.system
+        self.used["task"] = tokenizer.profile.framing.request + self._dialogue.task.tokens
+        self.used["task"] += sum(count_message(message, tokenizer) for message in self._closing)
+        self.used["system"] = count_tools(self.tools, tokenizer, bool(system))
+        if system:
+            self.used["system"] += self._framing + count_repeated(system, tokenizer)
+
+    def _least_for_the_loop(self) -> int:
+        """Without its latest calls and their results, a model would make them again."""
+        exchanges = self._dialogue.exchanges
+        latest = next((each for each in reversed(exchanges) if each.is_in_loop), None)
+        if latest is None:
+            return 0
+        least = WindowFitter(0, self._tokenizer, self._request.read_source).least_tokens(latest)
+        return min(least, max(0, self._budget.total - self.used["task"] - self.used["system"]))
+
+    def _allocate(self, shares_unused: bool) -> dict[SlotName, int]:
+        task, system, usable = self.used["task"], self.used["system"], self._usable()
+        allowed = allocate(self._budget, task, system, usable, share_unused=shares_unused)
+        if allowed["tool"] < self._loop_tokens:
+            rest = replace(self._budget, total=self._budget.total - self._loop_tokens)
+            allowed = allocate(rest, task, system, usable, share_unused=shares_unused)
+            allowed["tool"] += self._loop_tokens
+        return allowed
+
+    def _usable(self) -> list[SlotName]:
+        materials, exchanges = self._materials, self._dialogue.exchanges
         is_usable: dict[SlotName, object] = {
-            "memory": self.standing,
-            "recall": self.documents or self.messages or request.context,
-            "history": self.conversation or exchanges,
-            "tool": any(exchange.results for exchange in exchanges),
+            "memory": materials.standing,
+            "recall": materials.can_recall,
+            "history": self._dialogue.conversation or exchanges,
+            "tool": materials.data.datasets or any(each.results for each in exchanges),
         }
-        usable = [slot for slot in is_usable if is_usable[slot]]
-        never_cut = self.used["task"] + self.used["system"]
-        self.total = max(limit, min(never_cut, self.budget.total))
-        return allocate(
-            replace(self.budget, total=self.total),
-            self.used["task"],
-            self.used["system"],
-            usable,
-            share_unused=self.shares_unused,
-        )
+        return [slot for slot in is_usable if is_usable[slot]]
 
-    def _matching_memory(self, standing: Block, shown: set[int], room: int) -> Block:
-        has_more = (
-            len(standing.sources) < len(self.standing)
-            or len(self.standing) == memory.STANDING_NOTES
-        )
-        if not (has_more and self.user and self.query):
-            return Block()
-        generation = self.messages or scopes.generation(self.connection, self.namespace)
-        if generation is None:
-            return Block()
-        return memory.matching_memory(
-            self.connection,
-            self.namespace,
-            self.user,
-            self.query,
-            generation.embedder,
-            standing,
-            shown,
-            room,
-            self.tokenizer,
-        )
+    def _room(self, slot: SlotName) -> int:
+        return self._allowed[slot] - self.used[slot]
 
-    def _recall(self, shown: set[int], room: int) -> Block:
-        request, reach = self.request, None
-        if self.messages:
-            window = self.dialogue.window
-            latest = window[-1].created_at if window else datetime.now(UTC)
-            user = self.user if request.other_conversations else None
-            reach = Reach(
-                self.messages, self.conversation, user, shown, latest, request.system or ""
-            )
-        return recall(
-            self.connection,
-            self.query,
-            self.dialogue.question,
-            request.context or [],
-            self.documents,
-            request.where,
-            reach,
-            room,
-            self.tokenizer,
+    def _take(self, slot: SlotName, block: Block, extra_tokens: int) -> Block:
+        """`extra_tokens` is what the first block of the head or the tail costs beyond itself."""
+        block += Block(tokens=extra_tokens * bool(block))
+        self._blocks[slot] += block
+        self.used[slot] += block.tokens
+        return block
+
+    def _fill_head(self) -> tuple[Block, History]:
+        """Nothing here depends on the question."""
+        materials, tokenizer, framing = self._materials, self._tokenizer, self._framing
+        standing = memory.standing_memory(
+            materials.standing, self._room("memory") - framing, tokenizer
         )
+        head = self._take("memory", standing, framing)
+        framing *= not head
+        has_results = any(each.results for each in self._dialogue.exchanges)
+        room = self._room("tool")
+        if has_results or materials.data.has_charts:
+            room = min(room // 2, room - self._loop_tokens)
+        room -= framing
+        head += self._take(
+            "tool",
+            materials.data.profiles(room, tokenizer),
+            framing,
+        )
+        framing *= not head
+        fitter = WindowFitter(self._room("tool"), tokenizer, self._request.read_source)
+        history = fit_history(
+            self._dialogue, materials.past, standing.text, self._room("history"), framing, fitter
+        )
+        self.used["history"] += history.tokens_in("history")
+        self.used["tool"] += history.tokens_in("tool")
+        return head + history.digest, history
+
+    def _fill_tail(self) -> tuple[Block, dict[str, Points]]:
+        materials, shown = self._materials, shown_keys(self._history.window, self._dialogue)
+        seam = self._seam_tokens()
+        matches = materials.matching_memory(
+            self._blocks["memory"], shown, self._room("memory") - max(seam, 0)
+        )
+        tail = self._take("memory", matches, seam)
+        seam *= not tail
+        chart, points = materials.data.tail(self._room("tool") - max(seam, 0), self._tokenizer)
+        tail += self._take("tool", chart, seam)
+        seam *= not tail
+        # Recall differs with every question anyway, so it may take what the others have left.
+        left = self._budget.total - sum(self.used.values())
+        self._allowed["recall"] = min(max(self._allowed["recall"], self._budget.recall), left)
+        recalled = materials.recalled(shown, self._room("recall") - max(seam, 0))
+        return tail + self._take("recall", recalled, seam), points
 
     def _seam_tokens(self) -> int:
         """What the blank line costs. The question's start may join a closing tag's last token."""
-        task = self.dialogue.task
-        joined = task.rewritten(self.tokenizer, content=prefixed(task.message["content"], ">\n\n"))
-        return joined.tokens - task.tokens - count_repeated(">\n", self.tokenizer)
+        task, tokenizer = self._dialogue.task, self._tokenizer
+        joined = task.rewritten(tokenizer, content=prefixed(task.message["content"], ">\n\n"))
+        return joined.tokens - task.tokens - count_repeated(">\n", tokenizer)
 
-    def _in_order(self, prefix: Block, history: History, task: ChatMessage) -> list[ChatMessage]:
+    def _around_the_task(self) -> tuple[list[ChatMessage], list[ChatMessage]]:
         before: list[ChatMessage] = []
         after: list[ChatMessage] = []
-        if self.request.system:
-            before.append({"role": "system", "content": self.request.system})
-        if prefix:
-            before.append({"role": "user", "content": prefix.text})
-        for exchange in history.window:
+        if self._request.system:
+            before.append({"role": "system", "content": self._request.system})
+        if self._head:
+            before.append({"role": "user", "content": self._head.text})
+        for exchange in self._history.window:
             stored = exchange.lead.stored
-            side = after if stored and stored.key in self.dialogue.keys_after_task else before
+            side = after if stored and stored.key in self._dialogue.keys_after_task else before
             side += [turn.message for turn in exchange.turns]
-        return [*before, task, *after]
+        return before, after

@@ -63,6 +63,8 @@ class Readable:
     where: Where = None
     conversation: str | None = None
     """None for any; a request without a conversation has "", which names none."""
+    datasets: Sequence[str] | None = None
+    """None for all."""
 
 
 def read_source(

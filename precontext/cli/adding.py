@@ -36,3 +36,29 @@ def add(
     sync.report(is_finished=wait)
     if sync.problems:
         raise typer.Exit(1)
+
+
+@commands.command()
+def add_dataset(
+    path: Annotated[Path, typer.Argument(help="CSV, TSV, Excel, Parquet, JSON or JSON Lines.")],
+    id: Annotated[str | None, typer.Option(help="By default the file's name.")] = None,
+    option: Annotated[
+        list[str] | None, typer.Option(help="An argument of add_dataset, such as sheet=2024.")
+    ] = None,
+    namespace: options.Namespace = None,
+) -> None:
+    """Add a table as a dataset, and print its profile."""
+    from precontext.cli.display import console, plain
+    from precontext.client import Precontext
+    from precontext.schemas.datasets import DatasetFile
+    from precontext.schemas.errors import InvalidInput
+
+    fields = options.parse_fields(option)
+    known = DatasetFile.model_fields.keys() - {"id"}
+    if unknown := fields.keys() - known:
+        raise InvalidInput(f"There is no option {min(unknown)!r}. Use {', '.join(sorted(known))}.")
+    if "sheet" in fields:
+        fields["sheet"] = str(fields["sheet"])
+    pc = Precontext(namespace)
+    pc.add_dataset(id or path.stem, path, **fields).wait(timeout=None)
+    console.print(plain(pc.profile(id or path.stem)), soft_wrap=True)

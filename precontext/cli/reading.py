@@ -52,6 +52,9 @@ def assemble(
     ] = None,
     budget: Annotated[int | None, typer.Option(help="Tokens for the whole prompt.")] = None,
     system: Annotated[str | None, typer.Option(help="The system prompt.")] = None,
+    dataset: Annotated[
+        list[str] | None, typer.Option(help="A dataset's id. May be repeated.")
+    ] = None,
     model: Annotated[str, typer.Option(help="Decides how tokens are counted.")] = "gpt-4o",
     where: options.Where = None,
     conversation: options.Conversation = None,
@@ -68,6 +71,7 @@ def assemble(
         budget=budget,
         system=system,
         model=model,
+        datasets=dataset,
         where=options.parse_fields(where),
         conversation=conversation,
         user=user,

@@ -83,6 +83,7 @@ class AssembleRequest(_Request):
     model: Text
     recent: list[NewMessage] | None = None
     other_conversations: bool = True
+    datasets: list[Id] | None = Field(default=None, max_length=100)
     read_source: bool = False
 
     @field_validator("tools")

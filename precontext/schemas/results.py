@@ -15,6 +15,7 @@ from precontext.schemas.openai_format import openai_request
 from precontext.schemas.tools import ToolResult
 from precontext.schemas.usage import Margin
 
+Points = dict[str, list[tuple[datetime, float]]]
 JobStatus = Literal["queued", "running", "done", "failed"]
 
 
@@ -79,7 +80,9 @@ class Source:
     """Where one piece of a prompt came from."""
 
     slot: SlotName
-    kind: Literal["document", "overview", "context", "message", "summary", "pin", "memory"]
+    kind: Literal[
+        "document", "overview", "context", "message", "summary", "pin", "memory", "dataset"
+    ]
     tokens: int
     citation: int | None = None
     """The id of its <source> tag."""
@@ -94,6 +97,7 @@ class Source:
     conversation: str | None = None
     message_id: str | None = None
     memory_id: str | None = None
+    dataset_id: str | None = None
     created_at: datetime | None = None
 
 
@@ -107,9 +111,11 @@ class Lag:
     """In this conversation; they are in the recent turns, but can't be recalled yet."""
     summary: int = 0
     """Messages that the conversation's summary should cover, and doesn't yet."""
+    datasets: int = 0
+    """Those of this request whose profile lacks an accepted write."""
 
     def __bool__(self) -> bool:
-        return bool(self.documents or self.messages or self.summary)
+        return bool(self.documents or self.messages or self.summary or self.datasets)
 
 
 @dataclass(frozen=True)
@@ -124,6 +130,8 @@ class Context:
     slots: dict[SlotName, Slot]
     sources: list[Source]
     lag: Lag
+    points: dict[str, Points] = field(default_factory=dict)
+    """By dataset, when the question asks for a drawing. They are not in the prompt."""
     prefix: CachePrefix = field(default_factory=CachePrefix)
     is_estimate: bool = False
     """The model's tokenizer is unknown, so `tokens` errs high."""

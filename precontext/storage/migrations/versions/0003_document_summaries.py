@@ -3,7 +3,7 @@
 from alembic import op
 
 revision = "0003"
-down_revision = "0001"
+down_revision = "0002"
 
 _TABLES = """
 CREATE TABLE precontext.partial_summaries (
