@@ -159,6 +159,8 @@ def test_any_id_works_in_a_path(api, pc, id):
         ("/v1/assemble", b'{"query": "a", "budget": {"recal": 5}}', "recal"),
         ("/v1/assemble", b'{"query": "a", "budget": true}', "budget"),
         ("/v1/assemble", b'{"query": "a", "budget": 2}', "budget"),
+        ("/v1/assemble", b'{"query": "a", "budget": 1%s}' % (b"0" * 400), "too large"),
+        (f"/v1/jobs/{'9' * 5000}/retry", b"", "id"),
         ("/v1/users/u/memories", b'{"user": "v", "text": "a"}', "differs"),
         ("/v1/wait", b'{"timeout": 1e9}', "timeout"),
     ],

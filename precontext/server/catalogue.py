@@ -110,6 +110,6 @@ OPERATIONS = [
     _own(jobs.wait, is_slow=True),
     _own(jobs.list_jobs, "GET", "/v1/jobs"),
     _own(jobs.wait_for_jobs, path="/v1/jobs/wait", is_slow=True),
-    _own(jobs.get_job, "GET", "/v1/jobs/{id:int}"),
-    _own(jobs.retry_job, path="/v1/jobs/{id:int}/retry", writes=True, status=202),
+    _own(jobs.get_job, "GET", "/v1/jobs/{id:id}"),
+    _own(jobs.retry_job, path="/v1/jobs/{id:id}/retry", writes=True, status=202),
 ]

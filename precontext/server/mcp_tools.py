@@ -40,10 +40,13 @@ class McpTools:
         self._datasets = list(datasets or []) if datasets or where else None
         readable = Readable((), self._where, "", self._datasets)
         self._toolbox = Toolbox(client._database, client.namespace, client.settings, readable)
-        own: list[Callable[..., ToolResult]] = [self.search, self.read_source]
+        own: list[Any] = [self.search, self.read_source]
         if self._datasets != []:
             own += [self.list_datasets, self.profile, self.chart]
-        self._own = {tool.__name__: (inspect.getdoc(tool), TypeAdapter(tool)) for tool in own}
+        # An adapter of a function checks the arguments, and calls it.
+        self._own: dict[str, tuple[str | None, TypeAdapter[ToolResult]]] = {
+            tool.__name__: (inspect.getdoc(tool), TypeAdapter(tool)) for tool in own
+        }
 
     def definitions(self) -> list[dict[str, Any]]:
         """Each has a name, a description and parameters."""
@@ -64,7 +67,7 @@ class McpTools:
                 return self._toolbox.run(name, arguments)
             given = {key: value for key, value in arguments.items() if value is not None}
             with checking(f"arguments of {name}"):
-                return self._own[name][1].validate_python(given)  # type: ignore[no-any-return]
+                return self._own[name][1].validate_python(given)
         except PrecontextError as error:
             return error_result(str(error))
 

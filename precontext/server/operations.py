@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, SkipValidation, TypeAdapter, 
 from typing_extensions import TypedDict
 
 from precontext.client import Precontext
+from precontext.schemas.errors import InvalidInput
 from precontext.schemas.validation import checking
 
 Verb = Literal["GET", "POST", "PUT", "DELETE"]
@@ -81,7 +82,10 @@ class Operation:
             arguments = self.arguments.validate_python(
                 {name: value for name, value in given.items() if value is not None}
             )
-        return self.function(client, **arguments)
+        try:
+            return self.function(client, **arguments)
+        except OverflowError:  # JSON's numbers have no limit.
+            raise InvalidInput(f"A number in the arguments of {self.name} is too large.") from None
 
     @property
     def _library_method(self) -> Any:

@@ -4,11 +4,11 @@ from typing import Any
 
 from pydantic import StrictInt
 
-import precontext
 from precontext.client import Precontext
 from precontext.schemas.budget import Budget, Strategy
 from precontext.schemas.models import DEFAULT_MODEL
 from precontext.schemas.values import JsonObject, Text
+from precontext.text import compaction, request_tokens
 
 
 def compact(
@@ -20,7 +20,7 @@ def compact(
     model: Text = DEFAULT_MODEL,
 ) -> str:
     """What matters most in a log, JSON or prose, in at most `max_tokens`."""
-    return precontext.compact(content, max_tokens, query, keys=keys, model=model)
+    return compaction.compact(content, max_tokens, query, keys=keys, model=model)
 
 
 def count_tokens(
@@ -30,7 +30,7 @@ def count_tokens(
     model: Text = DEFAULT_MODEL,
 ) -> int:
     """The prompt tokens of a chat request."""
-    return precontext.count_tokens(messages, tools, model)
+    return request_tokens.count_tokens(messages, tools, model)
 
 
 def budget_for_model(
