@@ -30,6 +30,8 @@ class Excerpt:
     title: str | None
     metadata: dict[str, Any]
     stored: DocumentPassage | None = None
+    compressed: tuple[str, int] | None = None
+    """The body that stands in for the whole, and its tokens."""
 
     @classmethod
     def of_document(
@@ -62,6 +64,10 @@ class Excerpt:
     @property
     def whole(self) -> Span:
         return 0, len(self.text)
+
+    @property
+    def whole_tokens(self) -> int:
+        return self.compressed[1] if self.compressed else self.tokens
 
     @cached_property
     def units(self) -> list[Unit]:

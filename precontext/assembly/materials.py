@@ -111,6 +111,7 @@ class Materials:
             reach,
             room,
             self._tokenizer,
+            compress=request.compress,
         )
 
     def _standing_notes(self, budget: Budget) -> list[StandingNote]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from precontext.assembly.blocks import Block
+from precontext.assembly.compressed import with_compressed_forms
 from precontext.assembly.excerpts import Excerpt
 from precontext.assembly.older_turns import pack_messages
 from precontext.assembly.overviews import overviews
@@ -33,6 +34,8 @@ def recall(
     reach: Reach | None,
     room: int,
     tokenizer: Tokenizer,
+    *,
+    compress: bool = False,
 ) -> Block:
     """Without a query, nothing is looked up, but the caller's passages still go in."""
     frame = count_repeated(_OPENING, tokenizer) + count_repeated(_CLOSING, tokenizer)
@@ -63,6 +66,9 @@ def recall(
             whole = {source.document_id for source in found.sources if not source.shortened}
             excerpts = _excerpts(connection, documents, query, where, left, tokenizer)
             excerpts = [each for each in excerpts if each.document_id not in whole]
+            if compress:
+                excerpts, note = with_compressed_forms(connection, excerpts, tokenizer)
+                block += Block(compression=note)
             found += pack(excerpts, left, tokenizer, cited + 1)
         conversation = reach.conversation.id if reach and reach.conversation else None
         block += found + pack_messages(messages, room - found.tokens, conversation, tokenizer)

@@ -115,9 +115,9 @@ def show_progress() -> None:
 
 def prepare_model(settings: "Settings") -> None:
     """Done here once, so that a bad model is an error on the terminal and not in workers' logs."""
-    from precontext.inference.loading import prepare_embedder
+    from precontext.inference.loading import prepare_models
 
-    prepare_embedder(settings.embedder, settings)
+    prepare_models(settings)
 
 
 def _hide_password(url: str) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import chain, zip_longest
 from typing import Any
 
-from precontext.retrieval import relevance
+from precontext.retrieval import relevance, reranking
 from precontext.retrieval.fusion import CANDIDATES, fuse
 from precontext.retrieval.hybrid import Numbers, Query, keyword_leg, rank, vector_leg
 from precontext.schemas.passages import Ranking
@@ -35,7 +35,7 @@ def search_documents(
     limit: int,
     mode: SearchMode,
 ) -> Hits:
-    depth = max(limit, query.settings.rerank_candidates) if query.settings.reranker else limit
+    depth = reranking.depth(query, limit)
     ranking = query.cached(
         target,
         ("search", query.text, where, depth, mode),
@@ -43,7 +43,8 @@ def search_documents(
             connection, target, query, depth, mode, _allowed(connection, target, query, where)
         ),
     )
-    return read_hits(connection, target, query, ranking)[:limit]
+    ranking = reranking.of_documents(connection, target, query, ranking)
+    return read_hits(connection, target, query, ranking[:limit])
 
 
 def relevant_passages(
@@ -62,6 +63,7 @@ def relevant_passages(
         return Relevant([hit for hit in fused if scores[hit[0]] >= floor], fused[:1], keywords.idf)
 
     found = query.cached(target, ("relevant", query.text, where), find)
+    found = replace(found, ranking=reranking.of_documents(connection, target, query, found.ranking))
     if query.alone is None:
         return found
     own = relevant_passages(connection, target, query.alone, where)

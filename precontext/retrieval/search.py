@@ -1,5 +1,6 @@
 """`search`: ranked passages of a namespace's documents, or of one owner's messages."""
 
+from precontext.retrieval import reranking
 from precontext.retrieval.documents import search_documents
 from precontext.retrieval.hybrid import Query, rank
 from precontext.schemas.requests import SearchRequest
@@ -52,7 +53,9 @@ def _in_messages(
     among = None
     if conversation and conversation.user:
         among = message_passages.numbers_in_conversation(connection, target.scope, conversation.key)
-    scores = dict(rank(connection, target, query, request.limit, request.mode, among))
+    depth = reranking.depth(query, request.limit)
+    ranking = rank(connection, target, query, depth, request.mode, among)
+    scores = dict(reranking.of_messages(connection, target, query, ranking)[: request.limit])
     found = message_passages.read(connection, target.scope.id, list(scores))
     return [
         Hit(

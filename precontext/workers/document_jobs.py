@@ -13,7 +13,7 @@ from precontext.storage.database import Connection
 from precontext.storage.documents import PendingVersion
 from precontext.storage.jobs import BATCH_SIZE, Kind, NewJob, Priority
 from precontext.storage.leases import Claim
-from precontext.workers import summary_jobs
+from precontext.workers import compression_jobs, summary_jobs
 from precontext.workers.runtime import Commit, Indexer, Runtime
 
 
@@ -71,6 +71,7 @@ def index_documents(runtime: Runtime, claims: list[Claim]) -> Commit:
                 ready.append(version)
         author = claims[0].author
         new = {version.id: chunked[version.id].passages for version in ready}
+        compression_jobs.follow_up(connection, author, runtime.settings, ready, new)
         for version in ready:
             if version.replaces:
                 new[version.id] = index.carry_over(

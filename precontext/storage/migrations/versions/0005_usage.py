@@ -3,7 +3,7 @@
 from alembic import op
 
 revision = "0005"
-down_revision = "0003"
+down_revision = "0004"
 
 _USAGE = """
 -- Numbers only. A row names no user or conversation, so no delete has to reach it.
