@@ -10,6 +10,7 @@ from precontext.assembly.prompt import assemble
 from precontext.assembly.read_source import Readable
 from precontext.assembly.tool_calls import Toolbox
 from precontext.client_datasets import DatasetMethods
+from precontext.client_models import ModelMethods
 from precontext.client_usage import UsageMethods
 from precontext.files import with_file_read
 from precontext.job import Job
@@ -28,7 +29,7 @@ from precontext.storage import conversations, documents, messages, standing_note
 from precontext.storage.database import Connection
 
 
-class Precontext(DatasetMethods, UsageMethods):
+class Precontext(DatasetMethods, ModelMethods, UsageMethods):
     """One namespace's context engine. It connects on first use, and threads may share it.
 
     Keyword arguments override the PRECONTEXT_* environment variables of the same names. A write

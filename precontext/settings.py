@@ -4,12 +4,13 @@ import json
 import os
 from pathlib import Path
 from typing import Any, Self
+from urllib.parse import urlsplit
 
 import platformdirs
 from pydantic import Field, field_validator, model_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
 
-from precontext.schemas.errors import Unavailable
+from precontext.schemas.errors import InvalidInput, Unavailable
 from precontext.schemas.validation import checking
 from precontext.schemas.window import WindowPolicy
 
@@ -55,6 +56,17 @@ class Settings(BaseSettings):
     dataset_query_seconds: float = Field(default=10, gt=0)
     dataset_memory_mb: int = Field(default=1_000, ge=50)
     dataset_cache_mb: int = Field(default=5_000, ge=0)
+    llm_url: str | None = None
+    llm_model: str | None = None
+    llm_key: str | None = Field(default=None, repr=False)
+    llm_timeout_seconds: float = Field(default=60, gt=0)
+    llm_concurrency: int = Field(default=4, ge=1, le=64)
+    llm_reply_tokens: int = Field(default=2_000, ge=1)
+    llm_options: dict[str, Any] = Field(default_factory=dict, repr=False)
+    embedding_url: str | None = None
+    embedding_key: str | None = Field(default=None, repr=False)
+    embedding_batch: int = Field(default=64, ge=1, le=2_048)
+    embedding_tokens: int = Field(default=2_048, ge=64, le=32_768)
 
     workers: int = Field(default_factory=lambda: min(os.cpu_count() or 1, 4), ge=1)
     lease_seconds: float = Field(default=10, ge=1)
@@ -76,6 +88,31 @@ class Settings(BaseSettings):
             if isinstance(name, Path) or str(name).startswith(".")
             else name
         )
+
+    @field_validator("llm_url", "embedding_url")
+    @classmethod
+    def _plain_address(cls, url: str | None) -> str | None:
+        if url is None:
+            return None
+        parts = urlsplit(url.strip())
+        is_web = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        if not is_web or "@" in parts.netloc or parts.query:
+            raise ValueError("should look like https://host/v1, with any key in its own setting")
+        return parts.geturl()
+
+    @field_validator("llm_key", "embedding_key")
+    @classmethod
+    def _fits_a_header(cls, key: str | None) -> str | None:
+        key = key and key.strip()
+        if key and not (key.isascii() and key.isprintable()):
+            raise ValueError("has a character that no key has; copy it again")
+        return key
+
+    @model_validator(mode="after")
+    def _model_is_whole(self) -> Self:
+        if bool(self.llm_url) != bool(self.llm_model):
+            raise ValueError("llm_url and llm_model go together; set both or neither")
+        return self
 
     @model_validator(mode="after")
     def _overlap_leaves_room(self) -> Self:
@@ -111,4 +148,7 @@ class Settings(BaseSettings):
 def load_settings(**overrides: Any) -> Settings:
     """The environment's settings, with the overrides that aren't None."""
     with checking("setting (arguments and PRECONTEXT_* variables)"):
-        return Settings(**{name: value for name, value in overrides.items() if value is not None})
+        try:
+            return Settings(**{key: value for key, value in overrides.items() if value is not None})
+        except SettingsError as error:
+            raise InvalidInput(f"Invalid setting, which should be JSON: {error}.") from None

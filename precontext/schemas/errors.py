@@ -5,6 +5,7 @@ class PrecontextError(Exception):
     """The base of all errors. `retryable` says whether the same call may succeed later."""
 
     retryable = False
+    retry_after_seconds: float = 0
 
 
 class InvalidInput(PrecontextError, ValueError):

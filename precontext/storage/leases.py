@@ -8,6 +8,7 @@ from typing import Any
 from precontext.storage import jobs
 from precontext.storage.database import Connection, column, rows, scalar
 from precontext.storage.jobs import BATCH_SIZE, Author, Kind, NewJob, Priority
+from precontext.storage.lanes import Lane
 
 _MOST_IN_A_BATCH = 64
 
@@ -47,16 +48,19 @@ class Claim:
 
 
 def claim(
-    connection: Connection, last_served: Mapping[bool, str], lease_seconds: float
+    connection: Connection,
+    last_served: Mapping[bool, str],
+    lease_seconds: float,
+    lane: Lane = Lane.ALL,
 ) -> list[Claim]:
     """Take a batch of like jobs. `last_served` has the last namespace, by Claim.is_chat."""
-    first = _next_job(connection, last_served)
+    first = _next_job(connection, last_served, lane)
     if first is None:
         return []
     first_id, namespace, kind, priority, size, attempt = first
     ids = [first_id]
     # A job that was tried before runs alone, so that one bad job can't keep failing its batch.
-    if attempt == 0 and size < BATCH_SIZE:
+    if attempt == 0 and size < BATCH_SIZE and lane is not Lane.MODEL:
         others = rows(
             connection,
             """
@@ -192,18 +196,23 @@ def expired(connection: Connection) -> list[Claim]:
     return [_claim(row) for row in found]
 
 
-def has_ready_job(connection: Connection) -> bool:
-    query = "SELECT true FROM precontext.jobs WHERE status = 'queued' AND run_at <= now() LIMIT 1"
+def has_ready_job(connection: Connection, lane: Lane = Lane.ALL) -> bool:
+    query = f"""
+        SELECT true FROM precontext.jobs
+        WHERE status = 'queued' AND run_at <= now() AND {lane.value} LIMIT 1
+    """
     return bool(scalar(connection, query))
 
 
-def _next_job(connection: Connection, last_served: Mapping[bool, str]) -> tuple[Any, ...] | None:
+def _next_job(
+    connection: Connection, last_served: Mapping[bool, str], lane: Lane
+) -> tuple[Any, ...] | None:
     def first_ready(condition: str, parameters: tuple[Any, ...]) -> tuple[Any, ...] | None:
         found = rows(
             connection,
             f"""
             SELECT id, namespace, kind, priority, size, attempt FROM precontext.jobs
-            WHERE status = 'queued' AND run_at <= now() {condition}
+            WHERE status = 'queued' AND run_at <= now() AND {lane.value} {condition}
             ORDER BY priority > 0, namespace, priority, id LIMIT 1 FOR UPDATE SKIP LOCKED
             """,
             parameters,

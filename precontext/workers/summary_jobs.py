@@ -23,6 +23,15 @@ _Made = dict[stored.Key, Partial]
 _PARTIAL_BYTES = 5_000
 
 
+def summariser_for(runtime: Runtime, claim: Claim) -> DocumentSummariser:
+    if not runtime.settings.llm_model:
+        return runtime.document_summariser
+    # Without a model, a worker never loads its SDK.
+    from precontext.workers.written_documents import DocumentWriter
+
+    return DocumentWriter(runtime, claim)
+
+
 def start(
     connection: Connection,
     summariser: DocumentSummariser,
@@ -45,7 +54,7 @@ def start(
 
 
 def summarise_documents(runtime: Runtime, claims: list[Claim]) -> Commit:
-    summariser, namespace = runtime.document_summariser, claims[0].author.namespace
+    summariser, namespace = summariser_for(runtime, claims[0]), claims[0].author.namespace
     claim_of = {claim.arguments["version"]: claim for claim in claims}
     texts, known = runtime.database.read(
         lambda db: (stored.texts(db, list(claim_of)), stored.partials(db, list(claim_of)))
@@ -97,7 +106,7 @@ def summarise_parts(runtime: Runtime, claims: list[Claim]) -> Commit:
     )
     if stretch is None:
         return lambda connection: None
-    reading, summariser = _reading(*stretch), runtime.document_summariser
+    reading, summariser = _reading(*stretch), summariser_for(runtime, claim)
     with _kept_on_failure(runtime, namespace) as made:
         for node in nodes:
             if node.digest not in done:

@@ -9,7 +9,7 @@ from precontext.settings import Settings
 from precontext.storage import leases
 from precontext.storage.database import Connection
 from precontext.workers import retries
-from precontext.workers.runner import Runner
+from precontext.workers.runner import Runner, main_lane
 from precontext.workers.runtime import Runtime
 
 logger = logging.getLogger(__name__)
@@ -23,7 +23,7 @@ def sweep(connection: Connection, settings: Settings) -> bool:
     for claim in leases.expired(connection):
         logger.warning("Job %d lost its worker.", claim.id)
         retries.fail(connection, claim, _WORKER_DIED, settings)
-    return leases.has_ready_job(connection)
+    return leases.has_ready_job(connection, main_lane(settings))
 
 
 def sweep_until_stopped(runtime: Runtime, runner: Runner, wake: Callable[[], None]) -> None:
