@@ -122,7 +122,9 @@ class AsyncPrecontext:
     profile = _read(Precontext.profile)
     chart = _read(Precontext.chart)
     usage = _read(Precontext.usage)
+    model_status = _read(Precontext.model_status)
 
+    structured = _slow(Precontext.structured)
     wait = _slow(Precontext.wait)
     close = _read(Precontext.close)
 

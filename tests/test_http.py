@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
 
 import httpx2
+import model_mock
 import pytest
 import redis
 import schemathesis
@@ -114,6 +115,21 @@ def test_a_prompt_comes_in_a_providers_format_and_its_usage_is_recorded(api, pc)
     ok(api.post("/v1/record_usage", json={"context": prompt, "response": reply}))
     usage = ok(api.post("/v1/usage", json={"since": "PT1H"}))[asked["model"]]
     assert (usage["input_tokens"], usage["counted_tokens"]) == (20, context.tokens)
+
+
+def test_the_servers_model_gives_structured_answers(api, settings, pc):
+    asked = {"messages": "哪个区？", "schema": {"type": "object", "required": ["region"]}}
+    assert "PRECONTEXT_LLM_URL" in refusal(api.post("/v1/structured", json=asked), 424)
+    with (
+        model_mock.serving() as mock,
+        serving(settings.model_copy(update=mock.settings)) as running,
+        running.http(pc) as api,
+    ):
+        mock.answer = lambda request: {"region": "华东"}
+        assert ok(api.post("/v1/structured", json=asked))["value"] == {"region": "华东"}
+        outside = asked | {"schema": {"$ref": mock.url}}
+        assert "Nothing is fetched" in refusal(api.post("/v1/structured", json=outside))
+        assert ok(api.post("/v1/model_status"))["usage"][0]["calls"] == 1
 
 
 def test_a_models_name_is_never_a_tokenizer_to_load(api, tmp_path):
@@ -317,7 +333,7 @@ def test_a_read_only_key_cannot_write(service, pc):
             name for name, route in ROUTES.items() if reader.request(*route).status_code == 403
         }
     changing = {name for name, (verb, _) in ROUTES.items() if verb in ("PUT", "DELETE")}
-    assert refused >= {*WRITES, *changing, "publish", "retry_job"}
+    assert refused >= {*WRITES, *changing, "publish", "retry_job", "structured"}
     assert refused == {each.name for each in OPERATIONS if each.writes} | {"publish"}
 
 

@@ -106,6 +106,9 @@ OPERATIONS = [
     _own(prompts.from_anthropic),
     _own(models.record_usage, types={"context": dict[str, Any]}, writes=True, status=202),
     _read("usage"),
+    # It spends the operator's money, which a read-only key may not.
+    _read("structured", types={"schema": JsonObject}, writes=True, is_slow=True),
+    _read("model_status"),
     # Jobs
     _own(jobs.wait, is_slow=True),
     _own(jobs.list_jobs, "GET", "/v1/jobs"),
