@@ -175,6 +175,16 @@ export class Precontext extends Transport {
     return this.call<Result<"usage">>("POST", "/v1/usage", "json", args, options);
   }
 
+  /** Ask the configured model for an answer that fits a JSON Schema or a pydantic model. With several samples, the commonest valid answer wins. If none is valid even after its repairs, the result has only text. Raises ModelError if there is no reply at all. */
+  structured(args: Arguments<"structured">, options?: CallOptions) {
+    return this.call<Result<"structured">>("POST", "/v1/structured", "json", args, options);
+  }
+
+  /** How the model's summaries fared in the checks, and what has been spent on calls. */
+  modelStatus(args: Arguments<"model_status"> = {}, options?: CallOptions) {
+    return this.call<Result<"model_status">>("POST", "/v1/model_status", "json", args, options);
+  }
+
   /** Wait for the namespace's events and jobs accepted so far, and the jobs that follow. Raises JobFailed, once for each failure, if one of those or of this client's has failed. */
   wait(args: Arguments<"wait"> = {}, options?: CallOptions) {
     return this.call<Result<"wait">>("POST", "/v1/wait", "json", args, options);

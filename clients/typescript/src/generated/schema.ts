@@ -506,6 +506,45 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/structured": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * @description Ask the configured model for an answer that fits a JSON Schema or a pydantic model.
+         *
+         *     With several samples, the commonest valid answer wins. If none is valid even after its
+         *     repairs, the result has only text. Raises ModelError if there is no reply at all.
+         */
+        post: operations["structured"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/model_status": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** @description How the model's summaries fared in the checks, and what has been spent on calls. */
+        post: operations["model_status"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/wait": {
         parameters: {
             query?: never;
@@ -1013,32 +1052,17 @@ export interface components {
             id: string;
         };
         /**
-         * ModelUsage
-         * @description A figure is None if no request reported what it needs.
+         * ModelStatus
+         * @description How the stored parts of summaries came about.
          */
-        ModelUsage: {
-            requests: number;
-            success_rate: number;
-            input_tokens: number;
-            output_tokens: number;
-            cached_tokens: number;
-            cache_write_tokens: number;
-            cache_hit_rate: number | null;
-            cost_usd: number | null;
-            unpriced_requests: number;
-            count_ratio: number | null;
-            counted_tokens: number;
-            uncompressed_tokens: number;
-            outcomes: {
+        ModelStatus: {
+            written: number;
+            repaired: number;
+            replaced: number;
+            problems: {
                 [key: string]: number;
             };
-            tokens_by_slot: {
-                [key: string]: number;
-            };
-            time_to_first_token_seconds: components["schemas"]["Percentiles"] | null;
-            latency_seconds: components["schemas"]["Percentiles"] | null;
-            assembly_seconds: components["schemas"]["Percentiles"] | null;
-            margin: components["schemas"]["Margin"];
+            usage: components["schemas"]["precontext__schemas__language__ModelUsage"][];
         };
         /**
          * NewDataset
@@ -1303,6 +1327,19 @@ export interface components {
             dataset_id: string | null;
             /** @default null */
             created_at: string | null;
+            /** @default false */
+            compressed: boolean;
+        };
+        /**
+         * Structured
+         * @description A model's answer. Unless `is_valid`, there is only its `text`, and `problem` says why.
+         */
+        Structured: {
+            value: unknown;
+            text: string;
+            problem: string | null;
+            votes: number;
+            replies: number;
         };
         /** ToolCall */
         ToolCall: {
@@ -1336,6 +1373,49 @@ export interface components {
             conversation: string | null;
             datasets: string[];
             citations: components["schemas"]["Citation"][];
+        };
+        /**
+         * ModelUsage
+         * @description As the provider counts it.
+         */
+        precontext__schemas__language__ModelUsage: {
+            model: string;
+            calls: number;
+            failed_calls: number;
+            /** @default 0 */
+            input_tokens: number;
+            /** @default 0 */
+            output_tokens: number;
+            /** @default 0 */
+            cached_tokens: number;
+        };
+        /**
+         * ModelUsage
+         * @description A figure is None if no request reported what it needs.
+         */
+        precontext__schemas__usage__ModelUsage: {
+            requests: number;
+            success_rate: number;
+            input_tokens: number;
+            output_tokens: number;
+            cached_tokens: number;
+            cache_write_tokens: number;
+            cache_hit_rate: number | null;
+            cost_usd: number | null;
+            unpriced_requests: number;
+            count_ratio: number | null;
+            counted_tokens: number;
+            uncompressed_tokens: number;
+            outcomes: {
+                [key: string]: number;
+            };
+            tokens_by_slot: {
+                [key: string]: number;
+            };
+            time_to_first_token_seconds: components["schemas"]["Percentiles"] | null;
+            latency_seconds: components["schemas"]["Percentiles"] | null;
+            assembly_seconds: components["schemas"]["Percentiles"] | null;
+            margin: components["schemas"]["Margin"];
         };
     };
     responses: never;
@@ -1424,6 +1504,8 @@ export interface operations {
                     datasets?: string[] | null;
                     /** @default false */
                     read_source?: boolean;
+                    /** @default false */
+                    compress?: boolean;
                     /** @default gpt-4o */
                     model?: string;
                     budget?: number | components["schemas"]["Budget-Input"];
@@ -2985,8 +3067,107 @@ export interface operations {
                 };
                 content: {
                     "application/json": {
-                        [key: string]: components["schemas"]["ModelUsage"];
+                        [key: string]: components["schemas"]["precontext__schemas__usage__ModelUsage"];
                     };
+                };
+            };
+            /** @description PostgreSQL is down. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+            /** @description The request is refused. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    structured: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    messages: string | {
+                        [key: string]: unknown;
+                    }[];
+                    schema: {
+                        [key: string]: unknown;
+                    };
+                    /** @default 1 */
+                    repairs?: number;
+                    /** @default 1 */
+                    samples?: number;
+                    max_tokens?: number | null;
+                };
+            };
+        };
+        responses: {
+            /** @description The result. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Structured"];
+                };
+            };
+            /** @description PostgreSQL is down. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+            /** @description The request is refused. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    model_status: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": {
+                    conversation?: string | null;
+                    document?: string | null;
+                };
+            };
+        };
+        responses: {
+            /** @description The result. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ModelStatus"];
                 };
             };
             /** @description PostgreSQL is down. */
