@@ -38,6 +38,7 @@ ROUTES = {
     for verb, operation in verbs.items()
     if path.startswith("/v1/")
 }
+NO_SUCH_ZONE = user("Hello", created_at="2026-01-01T00:00:00+21:37")
 AWKWARD_IDS = ["hr/手册 2026.md", "100%25 a+b?c#d", "a//b/", "line\nbreak", "messages/pin"]
 
 
@@ -177,6 +178,7 @@ def test_any_id_works_in_a_path(api, pc, id):
         ("/v1/assemble", b'{"query": "a", "budget": 2}', "budget"),
         ("/v1/assemble", b'{"query": "a", "budget": 1%s}' % (b"0" * 400), "too large"),
         (f"/v1/jobs/{'9' * 5000}/retry", b"", "id"),
+        ("/v1/conversations/c/messages", json.dumps({"messages": [NO_SUCH_ZONE]}), "offset"),
         ("/v1/users/u/memories", b'{"user": "v", "text": "a"}', "differs"),
         ("/v1/wait", b'{"timeout": 1e9}', "timeout"),
     ],
