@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import Any, Literal, Self
 from uuid import uuid4
@@ -80,6 +80,8 @@ class NewMessage(_Open):
     def _zoned(cls, time: datetime | None) -> datetime | None:
         if time and not 1000 < time.year < 9999:
             raise ValueError(f"the year {time.year} is out of range")
+        if time and abs(time.utcoffset() or timedelta()) >= timedelta(hours=16):
+            raise ValueError(f"no time zone has the offset {time:%z}")
         return time.replace(tzinfo=UTC) if time and time.tzinfo is None else time
 
     @model_validator(mode="after")

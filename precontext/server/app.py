@@ -1,0 +1,45 @@
+"""The HTTP application."""
+
+from functools import cache, partial
+
+from fastapi import FastAPI
+
+from precontext.inference.loading import load_embedder
+from precontext.server import errors, events, health, openapi, routes
+from precontext.server.access import Keyring
+from precontext.server.gate import Gate
+from precontext.settings import Settings, load_settings
+from precontext.text.terms import query_terms
+from precontext.text.tokens import tokenizer_named
+
+ROUTERS = [routes.router, events.router, health.router]
+
+
+def create_app(settings: Settings | None = None) -> FastAPI:
+    """Every path under /v1/ needs a key. Elsewhere, a route asks for one by taking `Reader`."""
+    app = FastAPI(
+        title="precontext",
+        version="1",
+        # FastAPI's own pages load their scripts from other hosts.
+        docs_url=None,
+        redoc_url=None,
+        # A redirect could turn a delete with an empty id into a delete of its parent.
+        redirect_slashes=False,
+    )
+    app.state.settings = settings or load_settings()
+    app.state.keyring = Keyring(app.state.settings)
+    app.add_middleware(Gate, keyring=app.state.keyring)
+    errors.map_errors(app)
+    for router in ROUTERS:
+        app.include_router(router)
+    app.openapi = cache(partial(openapi.describe, app))  # type: ignore[method-assign]
+    return app
+
+
+def warm_app() -> FastAPI:
+    """With all loaded that the first request would otherwise wait for."""
+    settings = load_settings()
+    load_embedder(settings.embedder, settings).embed_query("Hello")
+    tokenizer_named()
+    query_terms("Hello 你好")
+    return create_app(settings)
