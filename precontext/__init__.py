@@ -16,6 +16,7 @@ from precontext.schemas.errors import (
 )
 
 if TYPE_CHECKING:
+    from precontext.async_client import AsyncPrecontext
     from precontext.client import Precontext
     from precontext.job import Job
     from precontext.schemas.anthropic_format import from_anthropic
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from precontext.text.request_tokens import count_tokens
 
 __all__ = [
+    "AsyncPrecontext",
     "Budget",
     "BudgetTooSmall",
     "Context",
@@ -48,6 +50,7 @@ __all__ = [
 
 # Loaded on first use, so that importing the package is quick.
 _MODULE_OF = {
+    "AsyncPrecontext": "async_client",
     "Budget": "schemas.budget",
     "Context": "schemas.results",
     "Hit": "schemas.results",

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from precontext.cli import adding, demo, reading, stack
+from precontext.cli import adding, demo, reading, serving, stack
 from precontext.schemas.errors import PrecontextError
 
 app = typer.Typer(
@@ -13,7 +13,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for module in (demo, adding, reading, stack):
+for module in (demo, adding, reading, serving, stack):
     app.add_typer(module.commands)
 
 

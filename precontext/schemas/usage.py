@@ -15,6 +15,7 @@ Outcome = Literal["ok", "truncated", "refused", "error", "timeout", "cancelled"]
 
 _Tokens = Annotated[int, Field(ge=0, lt=2**31)]
 _Amount = Annotated[float, Field(ge=0, le=1e9)]
+_Duration = Annotated[timedelta, Field(ge=timedelta(days=-36_500), le=timedelta(days=36_500))]
 _Time = Annotated[datetime, AfterValidator(lambda time: time.replace(tzinfo=time.tzinfo or UTC))]
 
 
@@ -68,8 +69,8 @@ class NewUsage(BaseModel):
 class Period(BaseModel):
     """A duration counts back from now."""
 
-    since: _Time | timedelta | None
-    until: _Time | timedelta | None
+    since: _Time | _Duration | None
+    until: _Time | _Duration | None
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 from precontext.schemas.datasets import DatasetInfo
-from precontext.schemas.errors import JobFailed, NotFound, Unavailable
+from precontext.schemas.errors import JobFailed, NotFound, NotReady
 from precontext.storage import jobs
 from precontext.storage.database import Connection, column, rows
 
@@ -57,7 +57,7 @@ def artifacts(
 def ready(connection: Connection, namespace: str, dataset_id: str, artifact: Artifact) -> Any:
     value, _ = artifacts(connection, namespace, [dataset_id], artifact)[dataset_id]
     if value is None:
-        raise Unavailable(f"The dataset {dataset_id!r} is still being read. Wait for its job.")
+        raise NotReady(f"The dataset {dataset_id!r} is still being read. Wait for its job.")
     return value
 
 

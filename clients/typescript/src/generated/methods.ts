@@ -14,7 +14,7 @@ export class Precontext extends Transport {
     return this.call<Result<"ready">>("GET", "/ready", "query", args, options);
   }
 
-  /** A prompt within the budget. Without a query, it goes on from the last user message. */
+  /** A prompt within the budget. Without a query, it goes on from the last user message. `to_openai` and `to_anthropic` are true, or options for that provider's request. The answer then has the whole request in `openai` or `anthropic`. */
   assemble(args: Arguments<"assemble"> = {}, options?: CallOptions) {
     return this.call<Result<"assemble">>("POST", "/v1/assemble", "json", args, options);
   }
@@ -125,6 +125,54 @@ export class Precontext extends Transport {
   /** Erase the user's conversations, their memory, and everything derived from them. */
   deleteUser(args: Arguments<"delete_user">, options?: CallOptions) {
     return this.call<Result<"delete_user">>("DELETE", "/v1/users/{id}", "query", args, options);
+  }
+
+  listDatasets(args: Arguments<"list_datasets"> = {}, options?: CallOptions) {
+    return this.call<Result<"list_datasets">>("GET", "/v1/datasets", "query", args, options);
+  }
+
+  /** Add or replace a table: `rows`, or `data` with a `format`. */
+  addDataset(args: Arguments<"add_dataset">, options?: CallOptions) {
+    return this.call<Result<"add_dataset">>("PUT", "/v1/datasets/{id}", "json", args, options);
+  }
+
+  deleteDataset(args: Arguments<"delete_dataset">, options?: CallOptions) {
+    return this.call<Result<"delete_dataset">>("DELETE", "/v1/datasets/{id}", "query", args, options);
+  }
+
+  /** Creates the dataset if need be. A batch with a `batch_id` counts once however often it is sent; one without counts every time, as equal rows may be different events. */
+  appendRows(args: Arguments<"append_rows">, options?: CallOptions) {
+    return this.call<Result<"append_rows">>("POST", "/v1/datasets/{id}/rows", "json", args, options);
+  }
+
+  /** The table's size, and each column's kind and statistics, as a prompt shows them. */
+  profile(args: Arguments<"profile">, options?: CallOptions) {
+    return this.call<Result<"profile">>("GET", "/v1/datasets/{id}/profile", "query", args, options);
+  }
+
+  /** The shape of a dataset's series. With any of the options, it reads the rows. */
+  chart(args: Arguments<"chart">, options?: CallOptions) {
+    return this.call<Result<"chart">>("POST", "/v1/datasets/{id}/chart", "json", args, options);
+  }
+
+  /** Add or replace a table. Without `format`, the id is the file's name. */
+  uploadDataset(args: Arguments<"upload_dataset">, options?: CallOptions) {
+    return this.call<Result<"upload_dataset">>("PUT", "/v1/uploads/datasets/{id}", "file", args, options);
+  }
+
+  /** Anthropic's reply as a message for `add_messages`, with its tool calls and thinking. */
+  fromAnthropic(args: Arguments<"from_anthropic">, options?: CallOptions) {
+    return this.call<Result<"from_anthropic">>("POST", "/v1/from_anthropic", "json", args, options);
+  }
+
+  /** Record the provider's response to a `context` from `assemble`. Leave it out for a failure. */
+  recordUsage(args: Arguments<"record_usage">, options?: CallOptions) {
+    return this.call<Result<"record_usage">>("POST", "/v1/record_usage", "json", args, options);
+  }
+
+  /** The namespace's recorded requests, by model. A duration counts back from now. */
+  usage(args: Arguments<"usage"> = {}, options?: CallOptions) {
+    return this.call<Result<"usage">>("POST", "/v1/usage", "json", args, options);
   }
 
   /** Wait for the namespace's events and jobs accepted so far, and the jobs that follow. Raises JobFailed, once for each failure, if one of those or of this client's has failed. */

@@ -50,7 +50,12 @@ export interface paths {
         };
         get?: never;
         put?: never;
-        /** @description A prompt within the budget. Without a query, it goes on from the last user message. */
+        /**
+         * @description A prompt within the budget. Without a query, it goes on from the last user message.
+         *
+         *     `to_openai` and `to_anthropic` are true, or options for that provider's request. The answer
+         *     then has the whole request in `openai` or `anthropic`.
+         */
         post: operations["assemble"];
         delete?: never;
         options?: never;
@@ -346,6 +351,161 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/datasets": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: operations["list_datasets"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/datasets/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        /** @description Add or replace a table: `rows`, or `data` with a `format`. */
+        put: operations["add_dataset"];
+        post?: never;
+        delete: operations["delete_dataset"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/datasets/{id}/rows": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * @description Creates the dataset if need be. A batch with a `batch_id` counts once however often it
+         *     is sent; one without counts every time, as equal rows may be different events.
+         */
+        post: operations["append_rows"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/datasets/{id}/profile": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** @description The table's size, and each column's kind and statistics, as a prompt shows them. */
+        get: operations["profile"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/datasets/{id}/chart": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** @description The shape of a dataset's series. With any of the options, it reads the rows. */
+        post: operations["chart"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/uploads/datasets/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        /** @description Add or replace a table. Without `format`, the id is the file's name. */
+        put: operations["upload_dataset"];
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/from_anthropic": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** @description Anthropic's reply as a message for `add_messages`, with its tool calls and thinking. */
+        post: operations["from_anthropic"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/record_usage": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** @description Record the provider's response to a `context` from `assemble`. Leave it out for a failure. */
+        post: operations["record_usage"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/usage": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** @description The namespace's recorded requests, by model. A duration counts back from now. */
+        post: operations["usage"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/wait": {
         parameters: {
             query?: never;
@@ -510,6 +670,29 @@ export interface components {
         ById: {
             id: string;
         };
+        /** CachePrefix */
+        CachePrefix: {
+            /** @default 0 */
+            messages: number;
+            /** @default 0 */
+            tokens: number;
+            /** @default null */
+            min_tokens: number | null;
+            /** @default [] */
+            breakpoints: number[];
+            /** @default  */
+            key: string;
+        };
+        /** Chart */
+        Chart: {
+            text: string;
+            points: {
+                [key: string]: [
+                    string,
+                    number
+                ][];
+            };
+        };
         /** Citation */
         Citation: {
             citation: number;
@@ -523,6 +706,21 @@ export interface components {
             text?: string | null;
         } & {
             [key: string]: unknown;
+        };
+        /**
+         * DatasetInfo
+         * @description `status` and `error` are those of the newest writes; the rest is what readers see.
+         */
+        DatasetInfo: {
+            id: string;
+            /** @enum {string} */
+            status: "queued" | "running" | "done" | "failed";
+            error: string | null;
+            rows: number;
+            columns: {
+                [key: string]: string;
+            };
+            notes: string[];
         };
         /** Document */
         Document: {
@@ -648,6 +846,36 @@ export interface components {
             id: string;
             source: string;
             /** @constant */
+            type: "precontext.add_dataset";
+            /** @default null */
+            time?: string | null;
+            data: components["schemas"]["NewDataset"];
+        } | {
+            /** @constant */
+            specversion: "1.0";
+            id: string;
+            source: string;
+            /** @constant */
+            type: "precontext.append_rows";
+            /** @default null */
+            time?: string | null;
+            data: components["schemas"]["RowBatch"];
+        } | {
+            /** @constant */
+            specversion: "1.0";
+            id: string;
+            source: string;
+            /** @constant */
+            type: "precontext.delete_dataset";
+            /** @default null */
+            time?: string | null;
+            data: components["schemas"]["ById"];
+        } | {
+            /** @constant */
+            specversion: "1.0";
+            id: string;
+            source: string;
+            /** @constant */
             type: "precontext.remember";
             /** @default null */
             time?: string | null;
@@ -672,6 +900,16 @@ export interface components {
             /** @default null */
             time?: string | null;
             data: components["schemas"]["ById"];
+        } | {
+            /** @constant */
+            specversion: "1.0";
+            id: string;
+            source: string;
+            /** @constant */
+            type: "precontext.record_usage";
+            /** @default null */
+            time?: string | null;
+            data: components["schemas"]["NewUsage"];
         };
         /** FunctionCall */
         FunctionCall: {
@@ -730,6 +968,18 @@ export interface components {
             messages: number;
             /** @default 0 */
             summary: number;
+            /** @default 0 */
+            datasets: number;
+        };
+        /**
+         * Margin
+         * @description How far a model's true counts have passed our estimates. Prompts stay that much shorter.
+         */
+        Margin: {
+            /** @default 1 */
+            factor: number;
+            /** @default 0 */
+            version: number;
         };
         /**
          * Memory
@@ -761,6 +1011,69 @@ export interface components {
         MessageReference: {
             conversation: string;
             id: string;
+        };
+        /**
+         * ModelUsage
+         * @description A figure is None if no request reported what it needs.
+         */
+        ModelUsage: {
+            requests: number;
+            success_rate: number;
+            input_tokens: number;
+            output_tokens: number;
+            cached_tokens: number;
+            cache_write_tokens: number;
+            cache_hit_rate: number | null;
+            cost_usd: number | null;
+            unpriced_requests: number;
+            count_ratio: number | null;
+            counted_tokens: number;
+            uncompressed_tokens: number;
+            outcomes: {
+                [key: string]: number;
+            };
+            tokens_by_slot: {
+                [key: string]: number;
+            };
+            time_to_first_token_seconds: components["schemas"]["Percentiles"] | null;
+            latency_seconds: components["schemas"]["Percentiles"] | null;
+            assembly_seconds: components["schemas"]["Percentiles"] | null;
+            margin: components["schemas"]["Margin"];
+        };
+        /**
+         * NewDataset
+         * @description Either a file's bytes as `data` with their `format`, or `rows`. It never names a place.
+         */
+        NewDataset: {
+            /** @default null */
+            encoding?: string | null;
+            /** @default null */
+            delimiter?: string | null;
+            /** @default null */
+            sheet?: string | null;
+            /** @default null */
+            header_row?: number | null;
+            /** @default null */
+            records?: string | null;
+            /** @default null */
+            decimal?: ("." | ",") | null;
+            /** @default null */
+            day_first?: boolean | null;
+            /** @default null */
+            timezone?: string | null;
+            /** @default [] */
+            missing?: string[];
+            /** @default null */
+            time_column?: string | null;
+            id: string;
+            /** @default null */
+            format?: ("csv" | "tsv" | "excel" | "parquet" | "json" | "jsonl") | null;
+            /** @default null */
+            data?: string | null;
+            /** @default null */
+            rows?: {
+                [key: string]: unknown;
+            }[] | null;
         };
         /**
          * NewDocument
@@ -815,6 +1128,44 @@ export interface components {
         } & {
             [key: string]: unknown;
         };
+        /** NewUsage */
+        NewUsage: {
+            model: string;
+            id?: string;
+            /** @default null */
+            created_at?: string | null;
+            /**
+             * @default ok
+             * @enum {string}
+             */
+            outcome?: "ok" | "truncated" | "refused" | "error" | "timeout" | "cancelled";
+            /** @default null */
+            input_tokens?: number | null;
+            /** @default null */
+            output_tokens?: number | null;
+            /** @default 0 */
+            cached_tokens?: number;
+            /** @default 0 */
+            cache_write_tokens?: number;
+            /** @default null */
+            cost_usd?: number | null;
+            /** @default null */
+            time_to_first_token_seconds?: number | null;
+            /** @default null */
+            latency_seconds?: number | null;
+            /** @default null */
+            counted_tokens?: number | null;
+            /** @default {} */
+            tokens_by_slot?: {
+                [key: string]: number;
+            };
+            /** @default null */
+            uncompressed_tokens?: number | null;
+            /** @default null */
+            assembly_seconds?: number | null;
+            /** @default false */
+            is_estimate?: boolean;
+        };
         /**
          * OwnPassage
          * @description Text that the caller brings to a prompt.
@@ -829,6 +1180,12 @@ export interface components {
             metadata?: {
                 [key: string]: unknown;
             } | null;
+        };
+        /** Percentiles */
+        Percentiles: {
+            p50: number;
+            p95: number;
+            p99: number;
         };
         /** Problem */
         Problem: {
@@ -864,11 +1221,41 @@ export interface components {
             };
             sources: components["schemas"]["Source"][];
             lag: components["schemas"]["Lag"];
+            points: {
+                [key: string]: {
+                    [key: string]: [
+                        string,
+                        number
+                    ][];
+                };
+            };
+            prefix: components["schemas"]["CachePrefix"];
+            /** @default false */
+            is_estimate: boolean;
+            margin: components["schemas"]["Margin"];
+            /** @default 0 */
+            uncompressed_tokens: number;
+            /** @default 0 */
+            assembly_seconds: number;
             scope: components["schemas"]["ToolScope"];
+            openai: {
+                [key: string]: unknown;
+            } | null;
+            anthropic: {
+                [key: string]: unknown;
+            } | null;
         };
         /** Published */
         Published: {
             accepted: number;
+        };
+        /** RowBatch */
+        RowBatch: {
+            id: string;
+            rows: {
+                [key: string]: unknown;
+            }[];
+            batch_id?: string;
         };
         /** Slot */
         Slot: {
@@ -885,7 +1272,7 @@ export interface components {
             /** @enum {string} */
             slot: "task" | "system" | "memory" | "recall" | "history" | "tool";
             /** @enum {string} */
-            kind: "document" | "context" | "message" | "summary" | "pin" | "memory";
+            kind: "document" | "overview" | "context" | "message" | "summary" | "pin" | "memory" | "dataset";
             tokens: number;
             /** @default null */
             citation: number | null;
@@ -912,6 +1299,8 @@ export interface components {
             message_id: string | null;
             /** @default null */
             memory_id: string | null;
+            /** @default null */
+            dataset_id: string | null;
             /** @default null */
             created_at: string | null;
         };
@@ -945,6 +1334,7 @@ export interface components {
                 [key: string]: unknown;
             } | null;
             conversation: string | null;
+            datasets: string[];
             citations: components["schemas"]["Citation"][];
         };
     };
@@ -1031,6 +1421,7 @@ export interface operations {
                     recent?: components["schemas"]["NewMessage"][] | null;
                     /** @default true */
                     other_conversations?: boolean;
+                    datasets?: string[] | null;
                     /** @default false */
                     read_source?: boolean;
                     /** @default gpt-4o */
@@ -1038,6 +1429,14 @@ export interface operations {
                     budget?: number | components["schemas"]["Budget-Input"];
                     /** @default false */
                     refresh?: boolean;
+                    /** @default false */
+                    to_openai?: {
+                        [key: string]: unknown;
+                    } | boolean;
+                    /** @default false */
+                    to_anthropic?: {
+                        [key: string]: unknown;
+                    } | boolean;
                 };
             };
         };
@@ -2099,6 +2498,495 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Accepted"];
+                };
+            };
+            /** @description PostgreSQL is down. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+            /** @description The request is refused. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    list_datasets: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The result. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["DatasetInfo"][];
+                };
+            };
+            /** @description PostgreSQL is down. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+            /** @description The request is refused. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    add_dataset: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": {
+                    data?: string | null;
+                    format?: ("csv" | "tsv" | "excel" | "parquet" | "json" | "jsonl") | null;
+                    rows?: {
+                        [key: string]: unknown;
+                    }[] | null;
+                    encoding?: string | null;
+                    delimiter?: string | null;
+                    sheet?: string | null;
+                    header_row?: number | null;
+                    records?: string | null;
+                    decimal?: ("." | ",") | null;
+                    day_first?: boolean | null;
+                    timezone?: string | null;
+                    missing?: string[];
+                    time_column?: string | null;
+                };
+            };
+        };
+        responses: {
+            /** @description The result. */
+            202: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Accepted"];
+                };
+            };
+            /** @description PostgreSQL is down. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+            /** @description The request is refused. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    delete_dataset: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The result. */
+            202: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Accepted"];
+                };
+            };
+            /** @description PostgreSQL is down. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+            /** @description The request is refused. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    append_rows: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    rows: {
+                        [key: string]: unknown;
+                    }[];
+                    batch_id?: string;
+                };
+            };
+        };
+        responses: {
+            /** @description The result. */
+            202: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Accepted"];
+                };
+            };
+            /** @description PostgreSQL is down. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+            /** @description The request is refused. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    profile: {
+        parameters: {
+            query?: {
+                max_tokens?: number;
+            };
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The result. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": string;
+                };
+            };
+            /** @description PostgreSQL is down. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+            /** @description The request is refused. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    chart: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": {
+                    /** @default 2000 */
+                    max_tokens?: number;
+                    columns?: string[] | null;
+                    time_column?: string | null;
+                    by?: string | null;
+                    start?: string | null;
+                    end?: string | null;
+                    timezone?: string | null;
+                    /**
+                     * @default largest_error
+                     * @enum {string}
+                     */
+                    method?: "largest_error" | "lttb";
+                };
+            };
+        };
+        responses: {
+            /** @description The result. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Chart"];
+                };
+            };
+            /** @description PostgreSQL is down. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+            /** @description The request is refused. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    upload_dataset: {
+        parameters: {
+            query?: {
+                format?: ("csv" | "tsv" | "excel" | "parquet" | "json" | "jsonl") | null;
+                encoding?: string | null;
+                delimiter?: string | null;
+                sheet?: string | null;
+                header_row?: number | null;
+                records?: string | null;
+                decimal?: ("." | ",") | null;
+                day_first?: boolean | null;
+                timezone?: string | null;
+                missing?: (string | number)[];
+                time_column?: string | null;
+            };
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/octet-stream": string;
+            };
+        };
+        responses: {
+            /** @description The result. */
+            202: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Accepted"];
+                };
+            };
+            /** @description PostgreSQL is down. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+            /** @description The request is refused. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    from_anthropic: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    response: unknown;
+                };
+            };
+        };
+        responses: {
+            /** @description The result. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: unknown;
+                    };
+                };
+            };
+            /** @description PostgreSQL is down. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+            /** @description The request is refused. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    record_usage: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    context: {
+                        [key: string]: unknown;
+                    };
+                    response?: unknown;
+                    time_to_first_token_seconds?: number | null;
+                    latency_seconds?: number | null;
+                    outcome?: ("ok" | "truncated" | "refused" | "error" | "timeout" | "cancelled") | null;
+                    cost_usd?: number | null;
+                    model?: string | null;
+                    id?: string | null;
+                };
+            };
+        };
+        responses: {
+            /** @description The result. */
+            202: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Accepted"];
+                };
+            };
+            /** @description PostgreSQL is down. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+            /** @description The request is refused. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    usage: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": {
+                    since?: string | null;
+                    until?: string | null;
+                };
+            };
+        };
+        responses: {
+            /** @description The result. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: components["schemas"]["ModelUsage"];
+                    };
                 };
             };
             /** @description PostgreSQL is down. */
