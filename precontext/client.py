@@ -125,6 +125,7 @@ class Precontext(DatasetMethods, UsageMethods):
         other_conversations: bool = True,
         datasets: Sequence[str] | None = None,
         read_source: bool = False,
+        compress: bool = False,
         model: str = DEFAULT_MODEL,
         budget: Budget | int | None = None,
         refresh: bool = False,
@@ -144,7 +145,12 @@ class Precontext(DatasetMethods, UsageMethods):
             "user": user,
             "other_conversations": other_conversations,
         }
-        options = {"model": model, "read_source": read_source, "refresh": refresh}
+        options = {
+            "model": model,
+            "read_source": read_source,
+            "compress": compress,
+            "refresh": refresh,
+        }
         with checking("request"):
             request = AssembleRequest.model_validate(parts | scope | options)
         prompt = self._database.read(

@@ -47,6 +47,8 @@ class Settings(BaseSettings):
     vector_weight: float | None = Field(default=None, ge=0, le=1)
     reranker: str | None = None
     rerank_candidates: int = Field(default=20, ge=1, le=200)
+    compressor: str | None = None
+    compression_threshold: float = Field(default=0.5, gt=0, le=1)
     cache_megabytes: int = Field(default=16, ge=0)
     cache_seconds: float = Field(default=300, gt=0)
 
@@ -65,7 +67,7 @@ class Settings(BaseSettings):
     def _absolute(cls, path: Path) -> Path:
         return path.expanduser().resolve()
 
-    @field_validator("embedder", mode="before")
+    @field_validator("embedder", "reranker", "compressor", mode="before")
     @classmethod
     def _same_model_everywhere(cls, name: Any) -> Any:
         # Workers and readers start in other folders.

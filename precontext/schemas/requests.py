@@ -85,6 +85,7 @@ class AssembleRequest(_Request):
     other_conversations: bool = True
     datasets: list[Id] | None = Field(default=None, max_length=100)
     read_source: bool = False
+    compress: bool = False
 
     @field_validator("tools")
     @classmethod

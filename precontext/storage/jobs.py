@@ -30,6 +30,7 @@ class Kind(StrEnum):
     TIDY_INDEX = "tidy_index"
     LOAD_DATASET = "load_dataset"
     APPEND_ROWS = "append_rows"
+    COMPRESS = "compress"
 
 
 class Priority(IntEnum):
@@ -40,6 +41,7 @@ class Priority(IntEnum):
     SOON = 2
     BULK = 3
     SUMMARY = 4
+    LAST = 9
 
 
 @dataclass(frozen=True, slots=True)

@@ -91,9 +91,17 @@ def source_opening(citation: int) -> str:
     return f'<source id="{citation}'
 
 
-def source_body(label: str, text: str, page: int | None = None, *, is_excerpt: bool = False) -> str:
+def source_body(
+    label: str,
+    text: str,
+    page: int | None = None,
+    *,
+    is_excerpt: bool = False,
+    is_compressed: bool = False,
+) -> str:
     """What follows `source_opening`. It has no number in it, so its count can be stored."""
     title = one_line(label).replace("<", "&lt;").replace('"', "&quot;")
     attribute = f' title="{title}"' if title else ""
     attribute += f' page="{page}"' * bool(page) + " excerpt" * is_excerpt
+    attribute += " compressed" * is_compressed
     return f'"{attribute}>\n{escape(text)}\n</source>\n'

@@ -5,6 +5,7 @@ from precontext.storage.database import Connection
 from precontext.storage.jobs import Kind
 from precontext.storage.leases import Claim
 from precontext.workers import (
+    compression_jobs,
     dataset_jobs,
     document_jobs,
     memory_jobs,
@@ -41,4 +42,5 @@ HANDLERS: dict[Kind, Handler] = {
     Kind.TIDY_INDEX: _tidy_index,
     Kind.LOAD_DATASET: dataset_jobs.load_dataset,
     Kind.APPEND_ROWS: dataset_jobs.append_rows,
+    Kind.COMPRESS: compression_jobs.compress_passages,
 }

@@ -21,6 +21,7 @@ from precontext.storage.database import Database
 from precontext.storage.jobs import Kind
 from precontext.text.terms import passage_terms
 from precontext.text.tokens import tokenizer_named
+from precontext.workers import compression_jobs
 from precontext.workers.broker import WAKE_TASK, celery_app
 from precontext.workers.bus import Consumer
 from precontext.workers.runner import Runner
@@ -38,6 +39,7 @@ def run_worker(settings: Settings, handlers: Mapping[Kind, Handler]) -> None:
     wake = partial(wake_workers, redis_url)
     runner = Runner(runtime, handlers, wake)
     _warm_up(settings)
+    compression_jobs.catch_up(runtime)
     _keep_running(runner.keep_leases)
     _keep_running(partial(sweep_until_stopped, runtime, runner, wake))
     consumer = Consumer(redis_url, runtime.database, wake)
