@@ -142,6 +142,8 @@ def _print_status(current: "StackStatus") -> None:
     if current.jobs is not None:
         counts = [f"{count} {name}" for name, count in current.jobs.items() if count]
         rows["Jobs"] = ", ".join(counts) or "none"
+    if parts := current.model_summaries:
+        rows["Summaries"] = ", ".join(f"{count} {outcome}" for outcome, count in parts.items())
     for label, value in rows.items():
         typer.echo(f"{label:<12}{value}")
     for problem in current.problems:

@@ -53,6 +53,17 @@ def tokenizer_for(model: str) -> Tokenizer:
     return _for_profile(profile_of(model))
 
 
+def token_starts(text: str) -> list[int]:
+    """The character offset of each of the default tokenizer's tokens."""
+    encoding, starts = _encoding(DEFAULT_TOKENIZER), []
+    for start in range(0, len(text), _SLICE_CHARS):
+        # A lone surrogate becomes one "?", which keeps the offsets.
+        part = text[start : start + _SLICE_CHARS].encode(errors="replace").decode()
+        _, offsets = encoding.decode_with_offsets(encoding.encode_ordinary(part))
+        starts += [start + offset for offset in offsets]
+    return starts
+
+
 @cache
 def tokenizer_named(name: str = DEFAULT_TOKENIZER) -> Tokenizer:
     """With the framing that stored counts are made in."""
@@ -78,8 +89,13 @@ def _counter(name: str) -> Callable[[str], int]:
 
 
 @cache
+def _encoding(name: str) -> tiktoken.Encoding:
+    return tiktoken.Encoding(**_definition(name))
+
+
+@cache
 def _bundled_counter(name: str) -> Callable[[str], int]:
-    encode = tiktoken.Encoding(**_definition(name)).encode_ordinary
+    encode = _encoding(name).encode_ordinary
 
     def count(text: str) -> int:
         if len(text) < _SLICE_CHARS:

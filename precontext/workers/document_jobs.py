@@ -81,7 +81,9 @@ def index_documents(runtime: Runtime, claims: list[Claim]) -> Commit:
             (claim_of[each.id], each, chunked[each.id].title, chunked[each.id].reading)
             for each in ready
         ]
-        summary_jobs.start(connection, runtime.document_summariser, for_summaries)
+        summary_jobs.start(
+            connection, summary_jobs.summariser_for(runtime, claims[0]), for_summaries
+        )
         documents.make_live(connection, author, ready)
         staging.clear(connection, [version.id for version in ready])
         index.add(

@@ -13,13 +13,20 @@ _LONGEST_CAUSE_CHARS = 1_000
 
 
 def fail(
-    connection: Connection, claim: Claim, cause: str, settings: Settings, *, retryable: bool = True
+    connection: Connection,
+    claim: Claim,
+    cause: str,
+    settings: Settings,
+    *,
+    retryable: bool = True,
+    least_seconds: float = 0,
 ) -> None:
     """Queue the job again, after a delay that doubles, until its attempts are used up."""
     attempts = claim.failures + 1
     delay = None
     if retryable and attempts < settings.job_attempts:
         delay = min(settings.retry_seconds * 2**claim.failures, _LONGEST_DELAY_SECONDS)
+        delay = max(delay, least_seconds)
     elif retryable:
         cause = f"{cause} (attempt {attempts} of {settings.job_attempts})"
     if delay is None and claim.kind == Kind.INDEX_MESSAGES:
@@ -29,7 +36,8 @@ def fail(
 
 def fail_with(connection: Connection, claim: Claim, error: Exception, settings: Settings) -> None:
     if isinstance(error, PrecontextError):
-        fail(connection, claim, str(error), settings, retryable=error.retryable)
+        retryable, pause = error.retryable, error.retry_after_seconds
+        fail(connection, claim, str(error), settings, retryable=retryable, least_seconds=pause)
     else:
         # Later lines of a database's error quote the row, which may be users' text.
         first_line = str(error).partition("\n")[0][:_LONGEST_CAUSE_CHARS]
