@@ -1,10 +1,11 @@
 """The `precontext` command. Commands import their work when run, so that --help is quick."""
 
+import io
 import sys
 
 import typer
 
-from precontext.cli import adding, demo, reading, serving, stack
+from precontext.cli import adding, demo, evaluating, reading, serving, stack
 from precontext.schemas.errors import PrecontextError
 
 app = typer.Typer(
@@ -13,11 +14,14 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for module in (demo, adding, reading, serving, stack):
+for module in (demo, adding, reading, evaluating, serving, stack):
     app.add_typer(module.commands)
 
 
 def main() -> None:
+    # Under an ASCII locale, printing Chinese would end in a traceback.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         app(prog_name="precontext")
     except PrecontextError as error:

@@ -8,11 +8,12 @@ from precontext.inference.loading import load_embedder
 from precontext.server import errors, events, health, openapi, routes
 from precontext.server.access import Keyring
 from precontext.server.gate import Gate
+from precontext.server.inspector import routes as inspector
 from precontext.settings import Settings, load_settings
 from precontext.text.terms import query_terms
 from precontext.text.tokens import tokenizer_named
 
-ROUTERS = [routes.router, events.router, health.router]
+ROUTERS = [routes.router, events.router, health.router, inspector.router]
 
 
 def create_app(settings: Settings | None = None) -> FastAPI:
