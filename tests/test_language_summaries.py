@@ -230,10 +230,23 @@ class TestMemory:
         chat.add(user("我住在杭州。"), user("Well, now I drink tea daily."), padded_to=2)
         (home,) = [memory for memory in chat.pc.memories("u1") if "杭州" in memory.text]
         chat.pc.forget("u1", home.id)
-        facts = [(1, "我住在杭州。"), (2, "I drink tea daily.", "I never drink tea.")]
+        facts = [(1, "我住在杭州。"), (1, "I drink tea daily.", "I never drink tea.")]
         chat.mock.script.append(notes(facts=facts))
         chat.add()
         assert "I never drink tea." in chat.memories and "杭州" not in str(chat.memories)
+
+    @pytest.mark.parametrize("padded_to", [2, 30], ids=["in the window", "summarised"])
+    def test_a_forgotten_fact_is_not_retold(self, chat, padded_to):
+        def retell(request):
+            read = material(request)["messages"]
+            return notes([(m["message"], "对花生过敏。") for m in read if "花生" in m["text"]])
+
+        chat.mock.answer = retell
+        chat.add(user("我对花生过敏。"), assistant("好的，花生过敏。"), padded_to=padded_to)
+        (allergy,) = [memory for memory in chat.pc.memories("u1") if "花生" in memory.text]
+        chat.pc.forget("u1", allergy.id)
+        chat.add()
+        assert chat.outcomes[0] and "对花生过敏" not in chat.summary + chat.stored
 
 
 @pytest.mark.parametrize(("count", "sentences"), [(1_000, 1), (60, 40)])

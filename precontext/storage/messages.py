@@ -235,14 +235,15 @@ def mark_unindexable(connection: Connection, keys: Sequence[int]) -> None:
 
 
 def drop_note(connection: Connection, key: int, text: str) -> None:
+    """A model's fact may be only a part of the note's sentence."""
     connection.execute(
         """
-        UPDATE precontext.messages
-        SET notes =
-            (SELECT json_agg(note) FROM json_array_elements(notes) note WHERE note->>0 <> %s)
-        WHERE key = %s::bigint
+        UPDATE precontext.messages SET notes = (
+            SELECT json_agg(note) FROM json_array_elements(notes) note
+            WHERE strpos(lower(note->>0), lower(%s)) = 0
+        ) WHERE key = %s::bigint
         """,
-        (text, key),
+        (text.rstrip(".!。！"), key),
     )
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from precontext.storage.database import Connection, column, rows, scalar
+from precontext.storage.database import Connection, column, rows
 from precontext.storage.messages import StoredMessage
 
 
@@ -56,6 +56,9 @@ def outdated_by(connection: Connection, key: int, candidates: Sequence[int]) -> 
     )
 
 
-def is_forgotten(connection: Connection, message_key: int) -> bool:
-    query = "SELECT true FROM precontext.forgotten_sources WHERE message_key = %s::bigint"
-    return bool(scalar(connection, query, (message_key,)))
+def forgotten_among(connection: Connection, message_keys: Sequence[int]) -> set[int]:
+    """The messages of which a memory was forgotten."""
+    query = """
+        SELECT message_key FROM precontext.forgotten_sources WHERE message_key = ANY(%s::bigint[])
+    """
+    return set(column(connection, query, (list(message_keys),)))

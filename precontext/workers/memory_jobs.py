@@ -48,7 +48,7 @@ def store_written(
         scopes.find(connection, scope.id, lock=True)
     for fact in facts:
         message, note = fact.message, fact.note
-        if written_facts.is_forgotten(connection, message.key):
+        if written_facts.forgotten_among(connection, [message.key]):
             continue
         # Most facts were already noted when their message arrived.
         noted = written_facts.memories_from(connection, message.key)

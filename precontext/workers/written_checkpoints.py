@@ -37,9 +37,12 @@ class CheckpointWriter(ExtractiveSummariser):
         self._facts: list[WrittenFact] = []
 
     def summarise(self, messages: Sequence[StoredMessage]) -> Summary:
-        if not any(map(checkpoint.spoken_text, messages)):
+        keys = [each.key for each in messages]
+        forgotten = self._runtime.database.read(lambda db: written_facts.forgotten_among(db, keys))
+        told = checkpoint.to_retell(messages, forgotten)
+        if not told:
             return super().summarise(messages)
-        written = self._stored_or_new(messages)
+        written = self._stored_or_new(messages, told)
         # A leaf that is only rebuilt has given its facts before.
         is_new = messages[0].position > self._conversation.checkpoint
         if written.facts and is_new and self._conversation.user:
@@ -55,13 +58,16 @@ class CheckpointWriter(ExtractiveSummariser):
         """In the transaction that stores the leaves."""
         store_written(connection, self._author.namespace, self._conversation, self._facts)
 
-    def _stored_or_new(self, messages: Sequence[StoredMessage]) -> Checkpoint:
+    def _stored_or_new(
+        self, messages: Sequence[StoredMessage], told: Sequence[StoredMessage]
+    ) -> Checkpoint:
         database, key = self._runtime.database, self._conversation.key
-        digest = self._calls.digest(checkpoint.RECIPE, [(each.key, each.body) for each in messages])
+        bodies = [(each.key, each.body) for each in messages]
+        digest = self._calls.digest(checkpoint.RECIPE, bodies, [each.key for each in told])
         if stored := database.read(lambda db: model_results.of_messages(db, key, digest)):
             return _STORED.validate_python(stored)
         written, record = self._calls.attempt(
-            digest, lambda: self._write(messages), lambda: checkpoint.extracted(messages)
+            digest, lambda: self._write(messages, told), lambda: checkpoint.extracted(messages)
         )
         # At once, so that it is still there if this attempt's commit is refused.
         as_json = _STORED.dump_json(written).decode()
@@ -72,10 +78,12 @@ class CheckpointWriter(ExtractiveSummariser):
         )
         return written
 
-    def _write(self, messages: Sequence[StoredMessage]) -> tuple[Checkpoint, Verdict]:
+    def _write(
+        self, messages: Sequence[StoredMessage], told: Sequence[StoredMessage]
+    ) -> tuple[Checkpoint, Verdict]:
         settings, read = self._runtime.settings, self._runtime.database.read
         namespace, user = self._author.namespace, self._conversation.user
-        pins = read(lambda db: written_facts.pins_from(db, [each.key for each in messages]))
+        pins = read(lambda db: written_facts.pins_from(db, [each.key for each in told]))
         memories = {}
         if user:
             memories = read(
@@ -84,5 +92,5 @@ class CheckpointWriter(ExtractiveSummariser):
                 )
             )
         return checkpoint.write_checkpoint(
-            load_chat_model(settings), messages, pins, memories, settings.llm_reply_tokens
+            load_chat_model(settings), messages, told, pins, memories, settings.llm_reply_tokens
         )

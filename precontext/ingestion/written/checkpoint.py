@@ -1,6 +1,6 @@
 """One call for the messages that leave the window: their summary, and facts about the user."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -72,6 +72,17 @@ def extracted(messages: Sequence[StoredMessage]) -> Checkpoint:
     return Checkpoint(ExtractiveSummariser().summarise(messages), [])
 
 
+def to_retell(messages: Sequence[StoredMessage], forgotten: Container[int]) -> list[StoredMessage]:
+    """A model would retell a forgotten fact, from its message or from the reply that echoes it."""
+    told, is_withheld = [], False
+    for message in messages:
+        if message.role == "user":
+            is_withheld = message.key in forgotten
+        if not is_withheld and spoken_text(message):
+            told.append(message)
+    return told
+
+
 def spoken_text(message: StoredMessage) -> str:
     """Tools' results and our own prompt's parts are not for the model to retell."""
     text = text_of(message.body) if message.role in ("user", "assistant") else ""
@@ -81,12 +92,13 @@ def spoken_text(message: StoredMessage) -> str:
 def write_checkpoint(
     model: ChatModel,
     messages: Sequence[StoredMessage],
+    told: Sequence[StoredMessage],
     pins: Sequence[str],
     memories: Mapping[str, int],
     max_tokens: int,
 ) -> tuple[Checkpoint, Verdict]:
-    """`pins` were detected in these messages. `memories` gives keys by text, newest first."""
-    spoken = dict(enumerate((each for each in messages if spoken_text(each)), 1))
+    """The model reads `told`, which has `pins`. `memories` gives keys by text, newest first."""
+    spoken = dict(enumerate(told, 1))
     texts = _within_limit({number: spoken_text(each) for number, each in spoken.items()})
     memories = _newest(memories)
     material = {
