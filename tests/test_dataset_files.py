@@ -158,6 +158,29 @@ def test_rows_that_only_look_like_totals_or_notes_are_kept(pc):
     assert (info.rows, total(pc, "sales")) == (4, 18)
 
 
+@pytest.mark.parametrize(
+    ("east", "west", "last"),
+    [
+        ("华东 Total,,5", "west Total,,19", "Grand Total,,,24"),
+        ("华东 汇总,,5", "west 汇总,,19", "总计,,,24"),
+        ("华东,小计,5", ",Subtotal,19", ""),
+        ("华东小计,,5", "west,total,19\n2024 Total,,,24", ""),
+    ],
+)
+def test_the_subtotals_of_groups_are_not_added_again(pc, east, west, last):
+    lines = ["year,region,item,sales", "2024,华东,a,5", f"2024,{east}", "2024,west,b,7"]
+    lines += ["2024,west,Colgate Total,12", f"2024,{west}", last]
+    info = load(pc, "\n".join(lines).replace("2024", "FY24"))
+    assert (info.rows, total(pc, "sales")) == (3, 24)
+    assert "totals are left out" in str(info.notes)
+
+
+def test_a_large_file_with_subtotals_is_read_like_a_small_one(pc):
+    group = "store {0},{1},2\nstore {0},{1},3\nstore {0} Total,{1},5\n"
+    load(pc, "store,note,sales\n" + "".join(group.format(n, "x" * 400) for n in range(1_000)))
+    assert total(pc, "sales") == 5_000
+
+
 def test_years_can_be_names_and_a_header_can_be_missing(pc):
     assert list(load(pc, "region,2023,2024\neast,5,6\nwest,7,8\n").columns)[1:] == ["2023", "2024"]
     assert load(pc, "east,5,6\nwest,7,8\n").rows == 2

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
@@ -16,6 +17,11 @@ _REMARK = re.compile(
     r"(?i)(sources?|notes?|注|备注|说明|数据来源|制表人?)\s*[:：]|[*#]|```|\(\w\) "
 )
 _TOTAL = re.compile(TOTAL_LABEL)
+_TOTAL_OF_A_GROUP = re.compile(
+    r"(?i)(.*?)[ :(（-]*((sub-? ?)?total|[合总總小][计計]|汇总|匯總)[:：)）]?"
+)
+_MENTIONS_A_TOTAL = re.compile("otal|OTAL|[计計总總]")
+_MOST_SUBTOTALS_ADDED = 100
 
 
 class Body:
@@ -23,7 +29,9 @@ class Body:
 
     def __init__(self, layout: Layout, schema: Schema) -> None:
         self._layout, self._schema = layout, schema
-        self._sums = {at: [0.0, 0.0] for at in layout.typed[-_COLUMNS_SUMMED:]}
+        self._sums = dict.fromkeys(layout.typed[-_COLUMNS_SUMMED:], 0.0)
+        self._sums_at_totals: deque[dict[int, float]] = deque(maxlen=_MOST_SUBTOTALS_ADDED)
+        self._last: Row = []
         self._count = 0
         self._totals: list[int] = []
 
@@ -41,12 +49,11 @@ class Body:
                 break
             elif row == layout.header:
                 continue
-            elif self._is_labelled_total(row) and self._adds_up(row, held):
+            elif self._is_total(row, held):
                 yield from self._released(held)
                 self._totals.append(number)
                 is_apart = is_closed = True
-                for sums in self._sums.values():
-                    sums[1] = 0.0
+                self._sums_at_totals.append(dict(self._sums))
             elif self._may_end_the_table(row) and len(held) < _NOTES_BELOW_AT_MOST:
                 held.append(row)
             else:
@@ -61,10 +68,9 @@ class Body:
     def _released(self, held: list[Row]) -> Iterator[Row]:
         for row in held:
             self._count += 1
-            for at, sums in self._sums.items():
-                amount = _amount(row, at)
-                sums[0] += amount
-                sums[1] += amount
+            self._last = row
+            for at in self._sums:
+                self._sums[at] += _amount(row, at)
             yield row
         held.clear()
 
@@ -102,25 +108,40 @@ class Body:
     def _is_labelled_total(self, row: Row) -> bool:
         return bool(_TOTAL.fullmatch(_label(row)))
 
+    def _is_total(self, row: Row, held: list[Row]) -> bool:
+        if names_a_subtotal(row, self._last, *held):
+            return self._adds_up(row, held, least_rows=1)
+        return self._is_labelled_total(row) and self._adds_up(row, held)
+
     def _is_final_total(self, row: Row, held: list[Row]) -> bool:
         if self._is_labelled_total(row):
             return self._count > 0 and filled(row) < self._layout.width
         is_bare = self._layout.has_only_values(row) and self._count > 2
         return is_bare and self._adds_up(row, held)
 
-    def _adds_up(self, row: Row, held: list[Row]) -> bool:
-        """A firm may be called Total, so the row has to be the sum of all or of the last rows."""
-        agreements = [
-            any(math.isclose(_amount(row, at), each + pending, rel_tol=2e-3) for each in sums)
-            for at, sums in self._sums.items()
-            if _amount(row, at)
-            for pending in [sum(_amount(other, at) for other in held)]
-        ]
-        return (
-            self._count + len(held) > 1
-            and any(agreements)
-            and 2 * sum(agreements) >= len(agreements)
+    def _adds_up(self, row: Row, held: list[Row], least_rows: int = 2) -> bool:
+        """A firm may be called Total, so the row has to be the sum of all or of the last groups."""
+        amounts = {at: amount for at in self._sums if (amount := _amount(row, at))}
+        sums = {at: self._sums[at] + sum(_amount(other, at) for other in held) for at in amounts}
+        agreements = max(
+            sum(
+                math.isclose(amounts[at], sums[at] - before.get(at, 0), rel_tol=2e-3) for at in sums
+            )
+            for before in [{}, *self._sums_at_totals]
         )
+        return self._count + len(held) >= least_rows and 2 * agreements >= max(len(amounts), 1)
+
+
+def names_a_subtotal(row: Row, *above: Row) -> bool:
+    """As in "East Total" below East's rows, or 小计 beside its group's name."""
+    if not _MENTIONS_A_TOTAL.search("".join(row)):
+        return False
+    for at, cell in enumerate(row):
+        if match := _TOTAL_OF_A_GROUP.fullmatch(cell):
+            group = match[1]
+            if any(group in each for each in above) if group else at > 0:
+                return True
+    return False
 
 
 def _amount(row: Row, at: int) -> float:

@@ -4,10 +4,10 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 
-from precontext.datasets.body import TOTAL_LABEL
+from precontext.datasets.body import TOTAL_LABEL, names_a_subtotal
 from precontext.datasets.columns import Schema
 from precontext.datasets.conversion import Cells
 from precontext.datasets.engine import literal
@@ -47,6 +47,8 @@ class DelimitedFile:
         # After a blank, DuckDB may not see a quote as one.
         is_padded = any(f'{self._delimiter} "' in line for line in islice(self._lines(), HEAD_ROWS))
         if has_line_breaks or is_padded or not is_named or not self._ends_plainly(layout):
+            return None
+        if any(names_a_subtotal(row, above) for above, row in pairwise(head[skip:])):
             return None
         label = f"coalesce({', '.join(f'c{index}' for index in range(width))})"
         irregular = literal(rf"\s*({TOTAL_LABEL})?\s*")
