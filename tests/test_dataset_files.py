@@ -99,6 +99,21 @@ def test_json_excel_and_parquet_read_like_csv(pc, tmp_path):
         assert (pc.list_datasets()[0].columns, all_rows(pc)) == (KINDS, ROWS), path.name
 
 
+def test_a_merged_label_holds_for_each_row_and_a_merged_amount_counts_once(pc, tmp_path):
+    workbook = openpyxl.Workbook()
+    rows = [["年份", "区域", "城市", "销量", "运费"], [None] * 5, [2024, "华东", "上海", 1, 30]]
+    rows += [[None, None, "杭州", 2, None], [None, None, "小计", 3, None]]
+    for row in [*rows, [None, "west", "Lyon", 4, 5], [None, None, "Nice", 8, 6]]:
+        workbook.active.append(row)
+    for cells in ("A1:A2", "B1:B2", "A3:A7", "B3:B5", "B6:B7", "E3:E4"):
+        workbook.active.merge_cells(cells)
+    workbook.save(tmp_path / "a.xlsx")
+    pc.add_dataset("t", tmp_path / "a.xlsx").wait()
+    metrics = [{"op": "sum", "column": name} for name in ("销量", "运费")]
+    found = query(pc, group_by=["年份", "区域"], metrics=metrics)
+    assert found.rows == [[2024, "west", 12, 11], [2024, "华东", 3, 30]]
+
+
 def test_nested_objects_are_flattened_and_epochs_are_times(pc):
     rows = [{"ts": 1_700_000_000_000, "user": {"name": "李雷", "tags": ["a"]}}, {"user": None}]
     pc.add_dataset("t", rows=rows).wait()

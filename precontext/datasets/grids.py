@@ -1,7 +1,7 @@
 """Rows that Python has parsed, handed to DuckDB through a plain CSV file."""
 
 import csv
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from pathlib import Path
 from uuid import uuid4
@@ -15,6 +15,9 @@ from precontext.datasets.layout import HEAD_ROWS, Layout, Row, find_layout
 from precontext.schemas.errors import InvalidInput
 
 MAX_LINE_BYTES = 8_000_000
+
+Repeats = Mapping[int, Sequence[int]]
+"""By a row's number, the positions of its cells that are merged with the one above."""
 
 
 def read_csv(path: Path, width: int, delimiter: str = ",", skip: int = 0, more: str = "") -> str:
@@ -44,14 +47,32 @@ def head_of(rows: Iterator[Row], schema: Schema) -> list[Row]:
     return list(islice(rows, HEAD_ROWS + (schema.source.header_row or 0)))
 
 
-def cells_of_grid(rows: Iterator[Row], schema: Schema, folder: Path) -> Cells:
+def cells_of_grid(
+    rows: Iterator[Row], schema: Schema, folder: Path, repeats: Repeats | None = None
+) -> Cells:
     head = head_of(rows, schema)
     layout = find_layout(head, schema)
-    numbered = islice(enumerate(chain(head, rows), start=1), layout.first_data_row, None)
+    numbered: Iterable[tuple[int, Row]] = islice(
+        enumerate(chain(head, rows), start=1), layout.first_data_row, None
+    )
+    if repeats:
+        numbered = _filled_downwards(numbered, repeats)
     path = spool(Body(layout, schema).rows(_within(layout, numbered)), folder)
     width = len(layout.names)
     unnamed = {at for at in range(width) if at >= len(layout.header) or not layout.header[at]}
     return Cells(layout.names, spooled(path, width), dropped_if_empty=frozenset(unnamed))
+
+
+def _filled_downwards(
+    numbered: Iterable[tuple[int, Row]], repeats: Repeats
+) -> Iterator[tuple[int, Row]]:
+    above: Row = []
+    for number, row in numbered:
+        filled = list(row)
+        for at in repeats.get(number, ()) if above else ():
+            filled[at] = above[at]
+        yield number, filled if any(row) else row
+        above = filled
 
 
 def _within(layout: Layout, numbered: Iterable[tuple[int, Row]]) -> Iterator[tuple[int, Row]]:
