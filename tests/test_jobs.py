@@ -58,6 +58,25 @@ def test_retries_back_off_and_end_with_the_cause(ledger):
     assert again.status == "done"
 
 
+def test_no_job_names_what_was_deleted_even_if_it_failed(ledger):
+    def broken(runtime, claims):
+        raise RuntimeError("can't read 李雷")
+
+    pc = ledger.client()
+    pc.add_document("李雷-cv", text="A first version.")
+    ledger.drain()
+    pc.add_document("李雷-cv", text="A second version.")
+    pc.add_messages("李雷-1", [user("Hello")])
+    pc.add_messages("李雷-2", [user("Hello")], user="u1")
+    ledger.drain(index_document=broken, index_messages=broken)
+    pc.delete_document("李雷-cv")
+    pc.delete_conversation("李雷-1")
+    pc.delete_user("u1")
+    ledger.drain()
+    pc.wait()
+    assert "李雷" not in str(ledger.sql("SELECT * FROM precontext.jobs"))
+
+
 def test_when_some_embedding_calls_fail_only_those_are_redone(ledger, monkeypatch):
     embed, attempts, embedded = Indexer.embed, [], []
 

@@ -86,6 +86,7 @@ def delete(connection: Connection, author: Author, document_id: str) -> list[int
     versions = [version for row in found for version in row if version]
     job_ids = index.remove(connection, author, "version_id", versions)
     _delete_versions(connection, versions)
+    jobs.erase_failures(connection, author.namespace, jobs.DOCUMENT_KINDS, [document_id])
     return job_ids
 
 

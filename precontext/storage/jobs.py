@@ -33,6 +33,15 @@ class Kind(StrEnum):
     COMPRESS = "compress"
 
 
+DOCUMENT_KINDS = (
+    Kind.INDEX_DOCUMENT,
+    Kind.EMBED_PART,
+    Kind.SUMMARISE_DOCUMENT,
+    Kind.SUMMARISE_PARTS,
+)
+CONVERSATION_KINDS = (Kind.INDEX_MESSAGES, Kind.ROLL_UP)
+
+
 class Priority(IntEnum):
     """Chat goes before all else. Otherwise namespaces take turns, each with its lowest first."""
 
@@ -118,6 +127,20 @@ def add_upkeep(connection: Connection, author: Author, job: NewJob) -> int:
         ),
     )
     return job_id
+
+
+def erase_failures(
+    connection: Connection, namespace: str, kinds: Sequence[Kind], deleted_ids: Sequence[str]
+) -> None:
+    """A failed job names its subject, and its cause may quote it. Neither outlives a delete."""
+    connection.execute(
+        """
+        UPDATE precontext.jobs SET status = 'done', subject = '', error = NULL
+        WHERE status = 'failed' AND namespace = %s
+            AND kind = ANY(%s::text[]) AND subject = ANY(%b::text[])
+        """,
+        (namespace, [kind.value for kind in kinds], list(deleted_ids)),
+    )
 
 
 def public_status(status: str | None) -> JobStatus:

@@ -13,6 +13,7 @@ from precontext.storage.lanes import Lane
 _MOST_IN_A_BATCH = 64
 
 # Matches the jobs that are still in the hands of the attempts given.
+_NAMELESS_ONCE_DONE = [kind.value for kind in (*jobs.CONVERSATION_KINDS, *jobs.DOCUMENT_KINDS)]
 _HELD = """
     status = 'running'
     AND (id, attempt) IN (SELECT * FROM unnest(%(ids)s::bigint[], %(attempts)s::integer[]))
@@ -116,11 +117,11 @@ def finish(connection: Connection, claims: Sequence[Claim]) -> None:
         connection,
         f"""
         UPDATE precontext.jobs SET status = 'done', error = NULL, finished_at = now(),
-            -- A conversation's id may name a person, and must not outlive their erasure.
-            subject = CASE WHEN kind IN ('index_messages', 'roll_up') THEN '' ELSE subject END
+            -- An id may name a person, and must not outlive their erasure.
+            subject = CASE WHEN kind = ANY(%(nameless)s::text[]) THEN '' ELSE subject END
         WHERE {_HELD} RETURNING parent_id
         """,
-        _holding(claims),
+        _holding(claims) | {"nameless": _NAMELESS_ONCE_DONE},
     )
     if len(parents) < len(claims):
         raise LeaseLost
@@ -142,10 +143,10 @@ def resume_after(connection: Connection, parent: Claim, children: Sequence[NewJo
     connection.execute(
         """
         UPDATE precontext.jobs
-        SET status = 'waiting', unfinished_children = %s::integer, finished_at = NULL
+        SET status = 'waiting', unfinished_children = %s::integer, finished_at = NULL, subject = %s
         WHERE id = %s::bigint
         """,
-        (len(children), parent.id),
+        (len(children), parent.subject, parent.id),
     )
 
 
