@@ -291,6 +291,16 @@ class TestDocuments:
         chat.pc.delete_document("doc")
         assert chat.ledger.sql("SELECT * FROM precontext.model_results") == []
 
+    def test_the_status_still_counts_the_parts_that_a_new_version_keeps(self, chat):
+        chat.mock.answer = lambda request: "Nothing of the source, and 999."
+        _, first = self.add(chat, prose(600))
+        calls = len(chat.mock.requests)
+        chat.pc.add_document("doc", text=prose(600), metadata={"year": 2024})
+        chat.ledger.drain()
+        assert chat.pc.model_status(document="doc").replaced == first.replaced > 3
+        _, edited = self.add(chat, prose(600) + " One more sentence.")
+        assert edited.replaced == first.replaced and len(chat.mock.requests) <= calls + 3
+
     @pytest.mark.parametrize(
         ("long", "kept", "outcomes"),
         [

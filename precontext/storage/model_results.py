@@ -58,6 +58,17 @@ def put_of_document(
         _insert(connection, namespace, record, (None,) * 5 + (version_id,), None)
 
 
+def hand_over(connection: Connection, old_id: int, new_id: int, digests: Sequence[str]) -> None:
+    """A document's new version takes over these steps, and so how they fared."""
+    connection.execute(
+        """
+        UPDATE precontext.model_results SET version_id = %s::bigint
+        WHERE version_id = %s::bigint AND digest = ANY(%b::bytea[])
+        """,
+        (new_id, old_id, [digest.encode() for digest in digests]),
+    )
+
+
 def erase_around(connection: Connection, message_keys: Sequence[int]) -> None:
     """Erase each result whose range has one of these messages."""
     connection.execute(

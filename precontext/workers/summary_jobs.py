@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 from precontext.ingestion.document_summaries.fitting import bounded, stored_sizes
 from precontext.ingestion.document_summaries.protocol import DocumentSummariser
@@ -12,7 +12,7 @@ from precontext.ingestion.readers import Reading
 from precontext.ingestion.sections import Section
 from precontext.schemas.document_summaries import Partial, Size
 from precontext.storage import document_summaries as stored
-from precontext.storage import jobs, leases
+from precontext.storage import jobs, leases, model_results
 from precontext.storage.database import Connection
 from precontext.storage.documents import PendingVersion
 from precontext.storage.jobs import BATCH_SIZE, Kind, NewJob, Priority
@@ -21,6 +21,13 @@ from precontext.workers.runtime import Commit, Runtime
 
 _Made = dict[stored.Key, Partial]
 _PARTIAL_BYTES = 5_000
+
+
+@runtime_checkable
+class _Recording(Protocol):
+    """A summariser that records how each step fared, under that step's digest."""
+
+    step_digest: str
 
 
 def summariser_for(runtime: Runtime, claim: Claim) -> DocumentSummariser:
@@ -42,6 +49,7 @@ def start(
     for claim, version, title, reading in going_live:
         if version.replaces:
             digests = [node.digest for node in plan(reading, title, summariser).walk()]
+            model_results.hand_over(connection, version.replaces, version.id, digests)
             if stored.hand_over(connection, version.replaces, version.id, digests):
                 continue
         size = BATCH_SIZE * len(reading.text.encode()) // max(1, summariser.job_bytes)
@@ -75,7 +83,9 @@ def summarise_documents(runtime: Runtime, claims: list[Claim]) -> Commit:
                 # Any edit changes a document's only part, so no later version could use that.
                 if node.span != root.span:
                     made[version_id, node.digest] = done[node.digest]
-            written = summariser.write(title, [done[child.digest] for child in root.children])
+            written = _at(summariser, root).write(
+                title, [done[child.digest] for child in root.children]
+            )
             finished[version_id, root.digest] = stored_sizes(written)
 
     def commit(connection: Connection) -> None:
@@ -132,12 +142,19 @@ def _step(
     done: dict[str, Partial],
 ) -> Partial:
     """The reading's text starts at `offset` in the document."""
+    summariser = _at(summariser, node)
     if node.children:
         return bounded(summariser.merge([done[child.digest] for child in node.children]))
     text = reading.text[node.span[0] - offset : node.span[1] - offset]
     return bounded(
         summariser.summarise(part_at(text, node.span, reading.sections, reading.is_code))
     )
+
+
+def _at(summariser: DocumentSummariser, node: Node) -> DocumentSummariser:
+    if isinstance(summariser, _Recording):
+        summariser.step_digest = node.digest
+    return summariser
 
 
 def _cost(node: Node, reading: Reading) -> int:

@@ -25,6 +25,7 @@ class DocumentWriter:
 
     def __init__(self, runtime: Runtime, claim: Claim) -> None:
         self.name = f"written/{documents.RECIPE}/{runtime.settings.llm_model}"
+        self.step_digest = ""
         self._runtime = runtime
         self._claim = claim
         self._calls = ModelCalls(runtime, claim)
@@ -53,7 +54,7 @@ class DocumentWriter:
     ) -> list[str]:
         settings, claim = self._runtime.settings, self._claim
         model = load_chat_model(settings)
-        digest = self._calls.digest(step.__name__, heading, passages)
+        digest = self.step_digest.encode()
         texts, record = self._calls.attempt(
             digest, lambda: step(model, heading, passages, settings.llm_reply_tokens), list[str]
         )
