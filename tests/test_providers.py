@@ -182,6 +182,15 @@ def test_a_tool_loop_replays_thinking_and_caches_its_steps(pc, provider, send):
         from_anthropic("Hello")
 
 
+def test_claudes_tool_use_block_is_run_as_it_comes(pc, provider, send):
+    pc.append_rows("orders", [{"区域": "华东"}] * 3).wait()
+    context = pc.assemble("多少订单？", datasets=["orders"], model="claude-sonnet-4-6")
+    use = {"type": "tool_use", "id": "toolu_1", "name": "aggregate_query"}
+    provider.replies.append([use | {"input": {"group_by": ["区域"]}}])
+    answer = context.call_tool(send(context).content[0])
+    assert (answer.rows, answer.message["tool_call_id"]) == ([["华东", 3]], "toolu_1")
+
+
 @pytest.mark.parametrize(
     ("model", "sent"),
     [("gpt-4o", [None, None]), ("deepseek-v4-pro", ["", "嗯"]), ("qwen-plus", [None, "嗯"])],

@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, TypeAdapter
 
 from precontext.assembly import dataset_tools, read_source
 from precontext.datasets.answers import error_result
+from precontext.schemas.anthropic_format import as_tool_call
 from precontext.schemas.errors import InvalidInput, NotFound
 from precontext.schemas.messages import ToolCall
 from precontext.schemas.tools import ToolResult
@@ -18,9 +19,15 @@ from precontext.settings import Settings
 from precontext.storage.database import Database
 
 _NAMES = {read_source.NAME, *dataset_tools.TOOL_NAMES}
-_CALL: TypeAdapter[ToolCall] = TypeAdapter(
-    Annotated[ToolCall, BeforeValidator(lambda call: clean_json(call))]
-)
+
+
+def _in_one_form(call: Any) -> Any:
+    call = clean_json(call)
+    is_block = isinstance(call, dict) and call.keys() >= {"id", "name", "input"}
+    return as_tool_call(call) if is_block else call
+
+
+_CALL: TypeAdapter[ToolCall] = TypeAdapter(Annotated[ToolCall, BeforeValidator(_in_one_form)])
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +38,7 @@ class Toolbox:
     readable: read_source.Readable
 
     def answer(self, tool_call: Any) -> ToolResult:
-        """`tool_call` is an item of a reply's `tool_calls`, as a dict or as the SDK's object."""
+        """`tool_call` is one of a reply's `tool_calls` or `tool_use` blocks: a dict or an object."""
         with checking("tool call"):
             call = _CALL.validate_python(tool_call)
         return replace(self.run(call.function.name, call.function.arguments), tool_call_id=call.id)

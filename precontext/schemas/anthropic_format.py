@@ -66,7 +66,7 @@ def from_anthropic(response: Any) -> ChatMessage:
     """A reply, as the SDK's object or a dict, in the form that `add_messages` takes."""
     try:
         blocks = clean_json(response)["content"]
-        calls = [_call(block) for block in blocks if block["type"] == "tool_use"]
+        calls = [as_tool_call(block) for block in blocks if block["type"] == "tool_use"]
         text = "".join(block["text"] for block in blocks if block["type"] == "text")
     except (ValueError, LookupError, TypeError):
         raise InvalidInput("from_anthropic takes what `messages.create` returned.") from None
@@ -76,7 +76,7 @@ def from_anthropic(response: Any) -> ChatMessage:
     return message | {name: value for name, value in more.items() if value}
 
 
-def _call(block: Part) -> dict[str, Any]:
+def as_tool_call(block: Part) -> dict[str, Any]:
     function = {"name": block["name"], "arguments": json.dumps(block["input"], ensure_ascii=False)}
     return {"id": block["id"], "type": "function", "function": function}
 
