@@ -255,6 +255,10 @@ def test_drawing_gets_points_outside_the_prompt(datasets):
         ("Show me a line chart of revenue", "points"),
         ("帮我画个折线图", "points"),
         ("What is our refund policy?", "recall"),
+        ("How do I change my password?", "recall"),
+        ("如何申请退款？", "recall"),
+        ("上个月销量如何？", "chart"),
+        ("销量怎么下降了", "chart"),
     ],
 )
 def test_routing(question, wanted):

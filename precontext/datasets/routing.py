@@ -24,6 +24,10 @@ _DRAWING = _words(
 _PICTURE_AT_HAND = _words(
     r"(?:the|this|that|your) (?:plot|sketch)|draw (?:\w+ )?conclusions?", "$^"
 )
+_HOW_TO = _words(
+    r"how (?:to|(?:do|can|should|would) (?:i|one|you)|can we|should we)",
+    r"(?:如何|怎么|怎麼|怎样|怎樣)(?![样樣变變走波回了呢啊呀涨跌降上下增减这這那又突])\w",
+)
 _SHAPE = _words(
     r"trend\w*|shape|patterns?|over (?:time|the)|spik\w+|dips?|dipped|drop\w*|peak\w*|surg\w+"
     r"|season\w*|cycl\w+|periodic\w*|fluctuat\w+|volatil\w+|stable|steady|flat|anomal\w+|outliers?"
@@ -59,7 +63,9 @@ def route(question: str) -> Route:
     asks_why = bool(_CAUSE.search(question))
     draws = bool(_DRAWING.search(_PICTURE_AT_HAND.sub(" chart ", question.strip())))
     asks_figure = bool(_FIGURE.search(question))
-    asks_shape = bool((_NAMED_SHAPE if asks_figure else _SHAPE).search(question))
+    # In "how do I change my password" and "如何退款", the words of shape say something else.
+    is_other = asks_figure or _HOW_TO.search(question)
+    asks_shape = bool((_NAMED_SHAPE if is_other else _SHAPE).search(question))
     return Route(
         wants_chart=asks_why or (asks_shape and not draws),
         wants_recall=asks_why or not (draws or asks_shape or asks_figure),
