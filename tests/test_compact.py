@@ -312,6 +312,29 @@ def test_sums_equal_an_independent_sum_in_cents(amounts):
     assert figures.get("missing", 0) == amounts.count(None)
 
 
+@pytest.mark.parametrize(
+    ("head", "row", "end"),
+    [
+        ("code,区域,amount\r\n", '0{n},"华东, 上海",{n}.5\r\n', ""),
+        ("code\t区域\tamount\n", "0{n}\t华东, 上海\t{n}.5\n", ""),
+        ("| code | 区域 | amount |\n|---|:--|--:|\n", "| 0{n} | 华东, 上海 | {n}.5 |\n", ""),
+        ("[", "{{'code': '0{n}', '区域': '华东, 上海', 'amount': Decimal('{n}.5')}}, ", "None]"),
+    ],
+)
+def test_printed_rows_become_a_count_and_aggregates_too(head, row, end):
+    text = head + "".join(row.format(n=n) for n in range(2_000)) + end
+    table = json.loads(compact(text, 400))
+    assert table["aggregates"]["amount"]["sum"] == 2_000_000
+    assert table["samples"][0] == {"code": "00", "区域": "华东, 上海", "amount": 0.5}
+
+
+def test_tuples_keep_their_text_and_prose_with_commas_stays_prose():
+    rows = [('it\'s (None) "x"\n', n, True, None) for n in range(900)]
+    table = json.loads(compact(str(rows), 300))
+    assert (table["count"], table["samples"][0]) == (900, list(rows[0]))
+    assert compact("Well, hello\n" + "Yes, it is so\n" * 900, 50).startswith("Well, hello")
+
+
 def test_a_sum_that_cannot_be_exact_is_not_given():
     assert "sum" not in compact("[" + '{"x":1e300},{"x":1},' * 300 + '{"x":2}]', 200)
 

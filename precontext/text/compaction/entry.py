@@ -11,6 +11,7 @@ from precontext.schemas.values import clean_json, clean_text
 from precontext.text.compaction.fitting import fits
 from precontext.text.compaction.json_text import parse_json
 from precontext.text.compaction.kinds import compact_text
+from precontext.text.compaction.printed_rows import parse_printed
 from precontext.text.compaction.relevance import Relevance
 from precontext.text.compaction.structures import compact_json
 from precontext.text.tokens import Tokenizer, tokenizer_for
@@ -48,7 +49,7 @@ def shorten(
     relevance = Relevance(query or "")
     # JSON that is too deep for Python's parser is still text.
     with suppress(RecursionError):
-        if (value := parse_json(text)) is not None:
+        if (value := parse_json(text)) is not None or (value := parse_printed(text)):
             return compact_json(value, max_tokens, relevance, keys, count)
     return compact_text(text, max_tokens, relevance, count)
 
