@@ -38,7 +38,7 @@ class Toolbox:
     readable: read_source.Readable
 
     def answer(self, tool_call: Any) -> ToolResult:
-        """`tool_call` is one of a reply's `tool_calls` or `tool_use` blocks: a dict or an object."""
+        """One of a reply's `tool_calls` or `tool_use` blocks, as a dict or the SDK's object."""
         with checking("tool call"):
             call = _CALL.validate_python(tool_call)
         return replace(self.run(call.function.name, call.function.arguments), tool_call_id=call.id)
