@@ -2,6 +2,7 @@
 
 import ast
 import csv
+import io
 import re
 from collections.abc import Iterable
 from contextlib import suppress
@@ -51,7 +52,7 @@ def _json_token(match: re.Match[str]) -> str:
 
 def _table(text: str, delimiter: str) -> list[dict[str, Any]] | None:
     """Prose and logs have commas too, so it needs names, even rows and a column of numbers."""
-    lines: Iterable[str] = (match[0] for match in re.finditer(r".+\n?|\n", text))
+    lines: Iterable[str] = io.StringIO(text, newline="")
     if delimiter == "|":
         bare = (line.strip() for line in lines)
         lines = (x.removeprefix("|").removesuffix("|") for x in bare if not _RULE.fullmatch(x))
@@ -59,18 +60,17 @@ def _table(text: str, delimiter: str) -> list[dict[str, Any]] | None:
     names = [name.strip() for name in next(reader, [])]
     if len(set(names)) < max(2, len(names)) or not all(map(_COLUMN_NAME.fullmatch, names)):
         return None
-    rows = []
-    for cells in reader:
-        if len(cells) != len(names):
-            return None
-        rows.append(dict(zip(names, map(_value, cells), strict=True)))
-    has_numbers = any(
-        2 * sum(isinstance(row[name], Number) for row in rows[:100]) > len(rows[:100])
-        for name in names
-    )
-    return rows if has_numbers and len(rows) >= _LEAST_ROWS else None
+    body = list(reader)
+    if len(body) < _LEAST_ROWS or set(map(len, body)) != {len(names)}:
+        return None
+    columns = [_values(list(map(str.strip, cells))) for cells in zip(*body, strict=True)]
+    if not any(2 * list(map(type, each)).count(Number) > len(each) for each in columns):
+        return None
+    return [dict(zip(names, row, strict=False)) for row in zip(*columns, strict=True)]
 
 
-def _value(cell: str) -> str | None:
-    cell = cell.strip()
-    return Number(cell) if _NUMBER.fullmatch(cell) else cell or None
+def _values(cells: list[str]) -> list[str | None]:
+    if all(map(_NUMBER.fullmatch, cells)):
+        return list(map(Number, cells))
+    known = {cell: Number(cell) if _NUMBER.fullmatch(cell) else cell or None for cell in set(cells)}
+    return list(map(known.__getitem__, cells))
