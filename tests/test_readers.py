@@ -1,8 +1,10 @@
+import io
 from itertools import pairwise
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pptx import Presentation
 from sample_files import SCAN, docx, page, paragraph, pdf, placed, pptx, ruled_table, word_table
 
 from precontext.ingestion.readers import office, read
@@ -92,6 +94,17 @@ def test_slides_keep_their_notes_and_places():
         "# Plan\n\n- Hire\n- Ship\n\nSpeaker notes: 先讲招聘\n\n# Slide 2\n\nQuestions"
     )
     assert reading.page_starts == [0, reading.text.index("# Slide 2")]
+
+
+def test_a_slides_powers_and_struck_prices_do_not_read_as_other_numbers():
+    presentation = Presentation(io.BytesIO(pptx(("Plan", "10", ""))))
+    line = presentation.slides[0].placeholders[1].text_frame.paragraphs[0]
+    for text, look in [("6", {"baseline": "30000"}), ("台", {}), ("50", {"strike": "sngStrike"})]:
+        run = line.add_run()
+        run.text = text
+        run.font._element.attrib.update(look)
+    presentation.save(saved := io.BytesIO())
+    assert read(saved.getvalue(), "pptx").text == "# Plan\n\n10^6台~~50~~"
 
 
 def test_a_web_page_loses_the_site_around_it():

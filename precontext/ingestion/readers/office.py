@@ -138,8 +138,21 @@ def attribute(element: Element | None, name: str) -> str | None:
 
 def drawn_text(element: Element) -> str:
     """The text in a shape, a cell or a chart."""
-    nodes = element.iter("{*}t", "{*}br", "{*}p")
-    return tidy("".join(node.text or "" if local_name(node) == "t" else "\n" for node in nodes))
+    text = ""
+    for node in element.iter("{*}t", "{*}br", "{*}p"):
+        text += _drawn_run(node, text[-1:]) if local_name(node) == "t" else "\n"
+    return tidy(text)
+
+
+def _drawn_run(node: Element, before: str) -> str:
+    text, look = node.text or "", next(node.itersiblings("{*}rPr", preceding=True), None)
+    if look is None or not text.strip():
+        return text
+    if look.get("strike", "noStrike") != "noStrike":
+        return f"~~{text}~~"
+    # Ten to the sixth must not read as 106.
+    is_raised = not look.get("baseline", "0").startswith(("0", "-"))
+    return f"^{text}" if is_raised and before.isdigit() and text.lstrip("-−").isdigit() else text
 
 
 def _kind(names: list[str], expected: str) -> str:
