@@ -196,6 +196,18 @@ def test_a_large_file_with_subtotals_is_read_like_a_small_one(pc):
     assert total(pc, "sales") == 5_000
 
 
+def test_a_groups_name_stays_with_its_own_columns(pc):
+    header = "In millions,,H1 2023,,,H1 2022\n,sales,costs,,sales,costs\n"
+    info = load(pc, header + "east,1,2,,3,4\nwest,10,20,,30,40\n")
+    sums = {name: total(pc, name) for name in list(info.columns)[1:]}
+    assert sums == {
+        "H1 2023 sales": 11,
+        "H1 2023 costs": 22,
+        "H1 2022 sales": 33,
+        "H1 2022 costs": 44,
+    }
+
+
 def test_years_can_be_names_and_a_header_can_be_missing(pc):
     assert list(load(pc, "region,2023,2024\neast,5,6\nwest,7,8\n").columns)[1:] == ["2023", "2024"]
     assert load(pc, "east,5,6\nwest,7,8\n").rows == 2

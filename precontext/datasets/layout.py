@@ -152,7 +152,7 @@ def _names(header: Row, above: Row, length: int) -> list[str]:
     names = [one_line(cell) for cell in header] + [""] * (length - len(header))
     if filled(above) < 2:
         return names
-    groups = _filled_rightwards(above, length)
+    groups = _groups(above, names)
     return [
         f"{group} {name}".strip() if name and names.count(name) > 1 else name
         for group, name in zip(groups, names, strict=True)
@@ -161,8 +161,8 @@ def _names(header: Row, above: Row, length: int) -> list[str]:
 
 def _told_apart(upper: Row, lower: Row, names: list[str]) -> list[str]:
     """A name that spans several columns gets each one's word from the row below."""
-    groups = _filled_rightwards(upper, len(names))
     lower = lower + [""] * (len(names) - len(lower))
+    groups = _groups(upper, lower)
     spans = Counter(group for group, word in zip(groups, lower, strict=True) if word)
     return [
         one_line(f"{group} {word}") if word and spans[group] > 1 else name or one_line(word)
@@ -170,11 +170,20 @@ def _told_apart(upper: Row, lower: Row, names: list[str]) -> list[str]:
     ]
 
 
-def _filled_rightwards(row: Row, length: int) -> list[str]:
-    names = [""]
-    for at in range(length):
-        names.append(one_line(row[at]) if at < len(row) and row[at] else names[-1])
-    return names[1:]
+def _groups(upper: Row, lower: Row) -> list[str]:
+    """The name over each column. It spans those to its right, up to a gap in the lower row."""
+    written = [one_line(cell) for cell in upper[: len(lower)]] + [""] * (len(lower) - len(upper))
+    groups = list(written)
+    for at in range(1, len(lower)):
+        if not groups[at] and lower[at] and lower[at - 1]:
+            groups[at] = groups[at - 1]
+    # Reports align it with the group's last column instead.
+    spanning = {group for group, own in zip(groups, written, strict=True) if group != own}
+    counts = Counter(filter(None, lower))
+    for at in reversed(range(len(lower) - 1)):
+        if not groups[at] and counts[lower[at]] > 1 and groups[at + 1] not in spanning:
+            groups[at] = groups[at + 1]
+    return groups
 
 
 def _are_mostly_values(cells: list[str]) -> bool:
