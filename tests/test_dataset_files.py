@@ -99,6 +99,21 @@ def test_json_excel_and_parquet_read_like_csv(pc, tmp_path):
         assert (pc.list_datasets()[0].columns, all_rows(pc)) == (KINDS, ROWS), path.name
 
 
+def test_a_merged_label_holds_for_each_row_and_a_merged_amount_counts_once(pc, tmp_path):
+    workbook = openpyxl.Workbook()
+    rows = [["年份", "区域", "城市", "销量", "运费"], [None] * 5, [2024, "华东", "上海", 1, 30]]
+    rows += [[None, None, "杭州", 2, None], [None, None, "小计", 3, None]]
+    for row in [*rows, [None, "west", "Lyon", 4, 5], [None, None, "Nice", 8, 6]]:
+        workbook.active.append(row)
+    for cells in ("A1:A2", "B1:B2", "A3:A7", "B3:B5", "B6:B7", "E3:E4"):
+        workbook.active.merge_cells(cells)
+    workbook.save(tmp_path / "a.xlsx")
+    pc.add_dataset("t", tmp_path / "a.xlsx").wait()
+    metrics = [{"op": "sum", "column": name} for name in ("销量", "运费")]
+    found = query(pc, group_by=["年份", "区域"], metrics=metrics)
+    assert found.rows == [[2024, "west", 12, 11], [2024, "华东", 3, 30]]
+
+
 def test_nested_objects_are_flattened_and_epochs_are_times(pc):
     rows = [{"ts": 1_700_000_000_000, "user": {"name": "李雷", "tags": ["a"]}}, {"user": None}]
     pc.add_dataset("t", rows=rows).wait()
@@ -156,6 +171,41 @@ def test_a_late_date_settles_the_order_of_day_and_month(pc):
 def test_rows_that_only_look_like_totals_or_notes_are_kept(pc):
     info = load(pc, "firm,city,sales\nShell,A,5\nBP,B,6\nTotal,Paris,7\nEni,,\n")
     assert (info.rows, total(pc, "sales")) == (4, 18)
+
+
+@pytest.mark.parametrize(
+    ("east", "west", "last"),
+    [
+        ("华东 Total,,5", "west Total,,19", "Grand Total,,,24"),
+        ("华东 汇总,,5", "west 汇总,,19", "总计,,,24"),
+        ("华东,小计,5", ",Subtotal,19", ""),
+        ("华东小计,,5", "west,total,19\n2024 Total,,,24", ""),
+    ],
+)
+def test_the_subtotals_of_groups_are_not_added_again(pc, east, west, last):
+    lines = ["year,region,item,sales", "2024,华东,a,5", f"2024,{east}", "2024,west,b,7"]
+    lines += ["2024,west,Colgate Total,12", f"2024,{west}", last]
+    info = load(pc, "\n".join(lines).replace("2024", "FY24"))
+    assert (info.rows, total(pc, "sales")) == (3, 24)
+    assert "totals are left out" in str(info.notes)
+
+
+def test_a_large_file_with_subtotals_is_read_like_a_small_one(pc):
+    group = "store {0},{1},2\nstore {0},{1},3\nstore {0} Total,{1},5\n"
+    load(pc, "store,note,sales\n" + "".join(group.format(n, "x" * 400) for n in range(1_000)))
+    assert total(pc, "sales") == 5_000
+
+
+def test_a_groups_name_stays_with_its_own_columns(pc):
+    header = "In millions,,H1 2023,,,H1 2022\n,sales,costs,,sales,costs\n"
+    info = load(pc, header + "east,1,2,,3,4\nwest,10,20,,30,40\n")
+    sums = {name: total(pc, name) for name in list(info.columns)[1:]}
+    assert sums == {
+        "H1 2023 sales": 11,
+        "H1 2023 costs": 22,
+        "H1 2022 sales": 33,
+        "H1 2022 costs": 44,
+    }
 
 
 def test_years_can_be_names_and_a_header_can_be_missing(pc):

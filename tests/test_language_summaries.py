@@ -230,10 +230,23 @@ class TestMemory:
         chat.add(user("我住在杭州。"), user("Well, now I drink tea daily."), padded_to=2)
         (home,) = [memory for memory in chat.pc.memories("u1") if "杭州" in memory.text]
         chat.pc.forget("u1", home.id)
-        facts = [(1, "我住在杭州。"), (2, "I drink tea daily.", "I never drink tea.")]
+        facts = [(1, "我住在杭州。"), (1, "I drink tea daily.", "I never drink tea.")]
         chat.mock.script.append(notes(facts=facts))
         chat.add()
         assert "I never drink tea." in chat.memories and "杭州" not in str(chat.memories)
+
+    @pytest.mark.parametrize("padded_to", [2, 30], ids=["in the window", "summarised"])
+    def test_a_forgotten_fact_is_not_retold(self, chat, padded_to):
+        def retell(request):
+            read = material(request)["messages"]
+            return notes([(m["message"], "对花生过敏。") for m in read if "花生" in m["text"]])
+
+        chat.mock.answer = retell
+        chat.add(user("我对花生过敏。"), assistant("好的，花生过敏。"), padded_to=padded_to)
+        (allergy,) = [memory for memory in chat.pc.memories("u1") if "花生" in memory.text]
+        chat.pc.forget("u1", allergy.id)
+        chat.add()
+        assert chat.outcomes[0] and "对花生过敏" not in chat.summary + chat.stored
 
 
 @pytest.mark.parametrize(("count", "sentences"), [(1_000, 1), (60, 40)])
@@ -277,6 +290,16 @@ class TestDocuments:
         assert max(count_tokens(request["messages"]) for request in chat.mock.requests) < 7_000
         chat.pc.delete_document("doc")
         assert chat.ledger.sql("SELECT * FROM precontext.model_results") == []
+
+    def test_the_status_still_counts_the_parts_that_a_new_version_keeps(self, chat):
+        chat.mock.answer = lambda request: "Nothing of the source, and 999."
+        _, first = self.add(chat, prose(600))
+        calls = len(chat.mock.requests)
+        chat.pc.add_document("doc", text=prose(600), metadata={"year": 2024})
+        chat.ledger.drain()
+        assert chat.pc.model_status(document="doc").replaced == first.replaced > 3
+        _, edited = self.add(chat, prose(600) + " One more sentence.")
+        assert edited.replaced == first.replaced and len(chat.mock.requests) <= calls + 3
 
     @pytest.mark.parametrize(
         ("long", "kept", "outcomes"),
