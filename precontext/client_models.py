@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from precontext.client_base import ClientBase
 from precontext.inference.language.metering import metering
 from precontext.schemas.errors import InvalidInput, Unavailable
-from precontext.schemas.language import ModelStatus, ModelUsage, Structured, StructuredRequest
+from precontext.schemas.language import CallUsage, ModelStatus, Structured, StructuredRequest
 from precontext.schemas.validation import checking
 from precontext.schemas.values import check_id
 from precontext.storage import model_results
@@ -67,7 +67,7 @@ class ModelMethods(ClientBase):
             lambda db: model_results.status(db, self.namespace, conversation, document)
         )
 
-    def _record_spending(self, spent: list[ModelUsage]) -> None:
+    def _record_spending(self, spent: list[CallUsage]) -> None:
         """An answer that was paid for is not thrown away for want of a database."""
         try:
             self._database.write(lambda db: model_results.add_usage(db, self.namespace, spent))

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from samples import assistant, calls, eventually, result, text_in, user
+from samples import assistant, calls, eventually, prose, result, text_in, user
 
 from precontext import NotFound, count_tokens
 from precontext.workers.streams import connect_redis, stream_of
@@ -88,6 +88,13 @@ def test_a_models_calls_reach_only_the_requests_datasets(shop):
     assert call(shop.assemble("Total?"), "aggregate_query", TOTAL).is_error
     with pytest.raises(NotFound):
         shop.assemble("Total?", datasets=["nope"])
+
+
+def test_the_chart_stays_the_same_through_a_tool_loop(shop):
+    shop.add_messages("steady", [user(QUESTIONS[0])])
+    first = ask(shop, conversation="steady").messages
+    shop.add_messages("steady", [calls("c"), result("c", prose(80))] * 6)
+    assert ask(shop, conversation="steady").messages[:2] == first
 
 
 def test_after_eight_rounds_the_prompt_asks_for_an_answer(shop):

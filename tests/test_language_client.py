@@ -15,7 +15,7 @@ from samples import user
 
 from precontext import InvalidInput, ModelError, Precontext
 from precontext.inference.loading import load_embedder
-from precontext.schemas.language import ModelUsage
+from precontext.schemas.language import CallUsage
 from precontext.settings import load_settings
 
 KEY = "sk-made-up-for-this-test"
@@ -50,7 +50,7 @@ def test_an_answer_is_validated_and_its_usage_recorded(pc, mock):
     assert (answer.value, answer.is_valid, answer.replies) == (PARIS, True, 1)
     assert mock.requests[0]["response_format"]["json_schema"]["strict"] is True
     assert mock.headers[0]["authorization"] == f"Bearer {KEY}"
-    assert pc.model_status().usage == [ModelUsage("mock", 1, 0, 100, 10, 64)]
+    assert pc.model_status().usage == [CallUsage("mock", 1, 0, 100, 10, 64)]
 
 
 @pytest.mark.parametrize(
@@ -148,7 +148,7 @@ def test_a_failure_names_its_cause_and_never_the_key(new_client, mock, reply, ca
 def test_a_short_pause_is_waited_out(pc, mock):
     mock.script += [refusal("Slow down", 429, retry_after="0.05")] * 2
     assert pc.structured("Where?", CITY).value == PARIS
-    assert pc.model_status().usage == [ModelUsage("mock", 3, 2, 100, 10, 64)]
+    assert pc.model_status().usage == [CallUsage("mock", 3, 2, 100, 10, 64)]
 
 
 @pytest.mark.parametrize("pause", ["900", formatdate(time() + 3_000, usegmt=True)], ids=["s", "at"])

@@ -118,5 +118,5 @@ def test_a_document_that_stops_its_worker_fails_with_a_cause_and_the_rest_flows_
             worker.kill()
             worker.wait()
     with pytest.raises(JobFailed, match=f"'{bad}'.*{cause}"):
-        pc.wait()
+        job.wait()
     assert sorted(hit.document_id for hit in pc.search("text")) == ["after", "before"]

@@ -48,6 +48,9 @@ class DataSlot:
     def has_charts(self) -> bool:
         return any(each.views and each.views.charts for each in self.datasets)
 
+    def chart_room(self, room: int) -> int:
+        return min(max(room, 0) // 2, _LONGEST_CHART_TOKENS) if self.has_charts else 0
+
     def profiles(self, room: int, tokenizer: Tokenizer) -> Block:
         found = datasets.profiles_of(self.datasets, room, tokenizer)
         left_out = counted(len(self.datasets) - len(found.pieces), "profiles left out")
@@ -56,9 +59,7 @@ class DataSlot:
     def tail(self, room: int, tokenizer: Tokenizer) -> tuple[Block, dict[str, Points]]:
         if not self.datasets:
             return Block(), {}
-        tail = datasets.tail_for(
-            self.datasets, self.question, min(room, _LONGEST_CHART_TOKENS), tokenizer
-        )
+        tail = datasets.tail_for(self.datasets, self.question, room, tokenizer)
         return _as_block(tail.block, "charts"), tail.points
 
 

@@ -204,24 +204,26 @@ class _Layout:
         )
         head = self._take("memory", standing, framing)
         framing *= not head
-        has_results = any(each.results for each in self._dialogue.exchanges)
-        room = self._room("tool")
-        if has_results or materials.data.has_charts:
-            room = min(room // 2, room - self._loop_tokens)
-        room -= framing
-        head += self._take(
-            "tool",
-            materials.data.profiles(room, tokenizer),
-            framing,
-        )
+        head += self._take("tool", self._profiles(self._room("tool") - framing), framing)
         framing *= not head
-        fitter = WindowFitter(self._room("tool"), tokenizer, self._request.read_source)
+        # The chart's room is set aside first, so that it stays the same through a tool loop.
+        self._chart_room = materials.data.chart_room(self._room("tool") - self._loop_tokens)
+        fitter = WindowFitter(
+            self._room("tool") - self._chart_room, tokenizer, self._request.read_source
+        )
         history = fit_history(
             self._dialogue, materials.past, standing.text, self._room("history"), framing, fitter
         )
         self.used["history"] += history.tokens_in("history")
         self.used["tool"] += history.tokens_in("tool")
         return head + history.digest, history
+
+    def _profiles(self, room: int) -> Block:
+        """They leave half for a chart and results, unless none of them fits into the other."""
+        data, room = self._materials.data, room - self._loop_tokens
+        if data.has_charts or any(each.results for each in self._dialogue.exchanges):
+            return data.profiles(room // 2, self._tokenizer) or data.profiles(room, self._tokenizer)
+        return data.profiles(room, self._tokenizer)
 
     def _fill_tail(self) -> tuple[Block, dict[str, Points]]:
         materials, history = self._materials, self._history
@@ -232,7 +234,7 @@ class _Layout:
         )
         tail = self._take("memory", matches, seam)
         seam *= not tail
-        chart, points = materials.data.tail(self._room("tool") - max(seam, 0), self._tokenizer)
+        chart, points = materials.data.tail(self._chart_room - max(seam, 0), self._tokenizer)
         tail += self._take("tool", chart, seam)
         seam *= not tail
         # Recall differs with every question anyway, so it may take what the others have left.

@@ -50,7 +50,7 @@ class Structured:
 
 
 @dataclass(frozen=True, slots=True)
-class ModelUsage:
+class CallUsage:
     """As the provider counts it."""
 
     model: str
@@ -71,5 +71,5 @@ class ModelStatus:
     replaced: int
     problems: dict[str, int]
     """Why parts were repaired or replaced, and how many for each reason."""
-    usage: list[ModelUsage]
+    usage: list[CallUsage]
     """Of the whole namespace, by model."""

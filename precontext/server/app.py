@@ -4,7 +4,7 @@ from functools import cache, partial
 
 from fastapi import FastAPI
 
-from precontext.inference.loading import load_embedder
+from precontext.retrieval.hybrid import Query
 from precontext.server import errors, events, health, openapi, routes
 from precontext.server.access import Keyring
 from precontext.server.gate import Gate
@@ -40,7 +40,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
 def warm_app() -> FastAPI:
     """With all loaded that the first request would otherwise wait for."""
     settings = load_settings()
-    load_embedder(settings.embedder, settings).embed_query("Hello")
+    Query("Hello", settings).baseline(settings.embedder)
     tokenizer_named()
     query_terms("Hello 你好")
     return create_app(settings)

@@ -80,7 +80,7 @@ def existing(connection: Connection, files: Iterable[UUID]) -> set[UUID]:
 
 
 def cache_name(connection: Connection) -> str:
-    return str(scalar(connection, "SELECT name FROM precontext.dataset_cache_name"))
+    return str(scalar(connection, "SELECT precontext.dataset_cache_name()"))
 
 
 def _read_pieces(file: BinaryIO) -> Iterator[bytes]:

@@ -93,13 +93,14 @@ def publish(
     )
 
 
-def postpone(connection: Connection, job_id: int, seconds: float) -> None:
+def postpone(connection: Connection, job_id: int, dataset_id: str, seconds: float) -> None:
     """After `finish`: have the job run again, so that whoever waits for it goes on waiting."""
     connection.execute(
         """
         UPDATE precontext.jobs
-        SET status = 'queued', finished_at = NULL, run_at = now() + make_interval(secs => %s)
+        SET status = 'queued', subject = %s, finished_at = NULL,
+            run_at = now() + make_interval(secs => %s)
         WHERE id = %s::bigint
         """,
-        (float(seconds), job_id),
+        (dataset_id, float(seconds), job_id),
     )

@@ -72,6 +72,7 @@ def delete(connection: Connection, author: Author, dataset_id: str) -> list[int]
     """Erases it from the database. The job sweeps a worker's cache."""
     query = "DELETE FROM precontext.datasets WHERE namespace = %s AND id = %s RETURNING key"
     is_deleted = scalar(connection, query, (author.namespace, dataset_id))
+    jobs.erase_failures(connection, author.namespace, jobs.DATASET_KINDS, [dataset_id])
     return [update_later(connection, author, dataset_id)] if is_deleted else []
 
 

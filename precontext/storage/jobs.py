@@ -33,6 +33,7 @@ class Kind(StrEnum):
     COMPRESS = "compress"
 
 
+DATASET_KINDS = (Kind.LOAD_DATASET, Kind.APPEND_ROWS)
 DOCUMENT_KINDS = (
     Kind.INDEX_DOCUMENT,
     Kind.EMBED_PART,

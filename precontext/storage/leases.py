@@ -12,8 +12,11 @@ from precontext.storage.lanes import Lane
 
 _MOST_IN_A_BATCH = 64
 
+_NAMELESS_ONCE_DONE = [
+    kind.value for kind in (*jobs.CONVERSATION_KINDS, *jobs.DOCUMENT_KINDS, *jobs.DATASET_KINDS)
+]
+
 # Matches the jobs that are still in the hands of the attempts given.
-_NAMELESS_ONCE_DONE = [kind.value for kind in (*jobs.CONVERSATION_KINDS, *jobs.DOCUMENT_KINDS)]
 _HELD = """
     status = 'running'
     AND (id, attempt) IN (SELECT * FROM unnest(%(ids)s::bigint[], %(attempts)s::integer[]))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 from typing import Any
 
-from precontext.schemas.language import ModelStatus, ModelUsage, Outcome
+from precontext.schemas.language import CallUsage, ModelStatus, Outcome
 from precontext.storage import conversations
 from precontext.storage.database import Connection, rows, scalar
 from precontext.storage.messages import StoredMessage
@@ -90,7 +90,7 @@ def was_last_answered(connection: Connection, namespace: str) -> bool:
     return scalar(connection, query, (namespace,)) is not False
 
 
-def add_usage(connection: Connection, namespace: str, spent: Sequence[ModelUsage]) -> None:
+def add_usage(connection: Connection, namespace: str, spent: Sequence[CallUsage]) -> None:
     connection.cursor().executemany(
         """
         INSERT INTO precontext.model_usage AS sum VALUES (%s, %s, %s, %s, %s, %s, %s)
@@ -133,7 +133,7 @@ def status(
         outcomes.get("repaired", 0),
         outcomes.get("replaced", 0),
         dict(problems),
-        [ModelUsage(*row) for row in usage],
+        [CallUsage(*row) for row in usage],
     )
 
 

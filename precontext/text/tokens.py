@@ -53,9 +53,9 @@ def tokenizer_for(model: str) -> Tokenizer:
     return _for_profile(profile_of(model))
 
 
-def token_starts(text: str) -> list[int]:
-    """The character offset of each of the default tokenizer's tokens."""
-    encoding, starts = _encoding(DEFAULT_TOKENIZER), []
+def token_starts(text: str, name: str) -> list[int]:
+    """The character offset of each token of a bundled tokenizer."""
+    encoding, starts = _encoding(name), []
     for start in range(0, len(text), _SLICE_CHARS):
         # A lone surrogate becomes one "?", which keeps the offsets.
         part = text[start : start + _SLICE_CHARS].encode(errors="replace").decode()

@@ -108,7 +108,7 @@ def _next_batches(pending: Pending) -> list[Input]:
 
 
 def _again(claim: Claim, seconds: float) -> Commit:
-    return lambda connection: dataset_updates.postpone(connection, claim.id, seconds)
+    return lambda connection: dataset_updates.postpone(connection, claim.id, claim.subject, seconds)
 
 
 def _fetcher(runtime: Runtime, space: Workspace) -> Callable[[list[UUID]], None]:

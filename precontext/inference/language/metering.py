@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from precontext.schemas.language import ModelUsage
+from precontext.schemas.language import CallUsage
 
-_meter: ContextVar[list[ModelUsage] | None] = ContextVar("meter", default=None)
+_meter: ContextVar[list[CallUsage] | None] = ContextVar("meter", default=None)
 
 
 @contextmanager
-def metering() -> Iterator[list[ModelUsage]]:
+def metering() -> Iterator[list[CallUsage]]:
     """The list gains an entry for each request that is sent from within the block."""
-    spent: list[ModelUsage] = []
+    spent: list[CallUsage] = []
     token = _meter.set(spent)
     try:
         yield spent
@@ -20,6 +20,6 @@ def metering() -> Iterator[list[ModelUsage]]:
         _meter.reset(token)
 
 
-def report(usage: ModelUsage) -> None:
+def report(usage: CallUsage) -> None:
     if (spent := _meter.get()) is not None:
         spent.append(usage)

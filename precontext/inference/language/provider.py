@@ -16,7 +16,7 @@ from pydantic import BaseModel, ValidationError
 from precontext.inference.language.errors import BadRequest, Busy, Refused
 from precontext.inference.language.metering import report
 from precontext.schemas.errors import ModelError
-from precontext.schemas.language import ModelUsage
+from precontext.schemas.language import CallUsage
 
 _TRIES_WHEN_BUSY = 3
 _USUAL_PAUSE_SECONDS = 1.0
@@ -37,10 +37,10 @@ class _Usage(BaseModel):
     prompt_tokens_details: _Cached | None = None
     prompt_cache_hit_tokens: int | None = None  # DeepSeek's name.
 
-    def of(self, model: str) -> ModelUsage:
+    def of(self, model: str) -> CallUsage:
         details = self.prompt_tokens_details or _Cached()
         cached = details.cached_tokens or self.prompt_cache_hit_tokens or 0
-        return ModelUsage(model, 1, 0, self.prompt_tokens or 0, self.completion_tokens or 0, cached)
+        return CallUsage(model, 1, 0, self.prompt_tokens or 0, self.completion_tokens or 0, cached)
 
 
 class Answer(BaseModel):
@@ -109,7 +109,7 @@ class Provider:
             request.headers["authorization"] = f"Bearer {self._key}"
 
     def _metered(self, endpoint: Endpoint, request: Mapping[str, Any], shape: type[A]) -> A:
-        usage = ModelUsage(request["model"], calls=1, failed_calls=1)
+        usage = CallUsage(request["model"], calls=1, failed_calls=1)
         try:
             answer = shape.model_validate_json(self._exchange(endpoint, request))
             usage = (answer.usage or _Usage()).of(request["model"])

@@ -46,7 +46,7 @@ class RemoteEmbedder:
         return len(self.embed_query("."))
 
     def token_starts(self, text: str) -> list[int]:
-        return token_starts(text)
+        return token_starts(text, _TOKENIZER)
 
     def embed_query(self, text: str) -> Vectors:
         query = self._readable(text, min(_QUERY_TOKENS, self.max_tokens))

@@ -722,6 +722,21 @@ export interface components {
             /** @default  */
             key: string;
         };
+        /**
+         * CallUsage
+         * @description As the provider counts it.
+         */
+        CallUsage: {
+            model: string;
+            calls: number;
+            failed_calls: number;
+            /** @default 0 */
+            input_tokens: number;
+            /** @default 0 */
+            output_tokens: number;
+            /** @default 0 */
+            cached_tokens: number;
+        };
         /** Chart */
         Chart: {
             text: string;
@@ -1062,7 +1077,35 @@ export interface components {
             problems: {
                 [key: string]: number;
             };
-            usage: components["schemas"]["precontext__schemas__language__ModelUsage"][];
+            usage: components["schemas"]["CallUsage"][];
+        };
+        /**
+         * ModelUsage
+         * @description A figure is None if no request reported what it needs.
+         */
+        ModelUsage: {
+            requests: number;
+            success_rate: number;
+            input_tokens: number;
+            output_tokens: number;
+            cached_tokens: number;
+            cache_write_tokens: number;
+            cache_hit_rate: number | null;
+            cost_usd: number | null;
+            unpriced_requests: number;
+            count_ratio: number | null;
+            counted_tokens: number;
+            uncompressed_tokens: number;
+            outcomes: {
+                [key: string]: number;
+            };
+            tokens_by_slot: {
+                [key: string]: number;
+            };
+            time_to_first_token_seconds: components["schemas"]["Percentiles"] | null;
+            latency_seconds: components["schemas"]["Percentiles"] | null;
+            assembly_seconds: components["schemas"]["Percentiles"] | null;
+            margin: components["schemas"]["Margin"];
         };
         /**
          * NewDataset
@@ -1373,49 +1416,6 @@ export interface components {
             conversation: string | null;
             datasets: string[];
             citations: components["schemas"]["Citation"][];
-        };
-        /**
-         * ModelUsage
-         * @description As the provider counts it.
-         */
-        precontext__schemas__language__ModelUsage: {
-            model: string;
-            calls: number;
-            failed_calls: number;
-            /** @default 0 */
-            input_tokens: number;
-            /** @default 0 */
-            output_tokens: number;
-            /** @default 0 */
-            cached_tokens: number;
-        };
-        /**
-         * ModelUsage
-         * @description A figure is None if no request reported what it needs.
-         */
-        precontext__schemas__usage__ModelUsage: {
-            requests: number;
-            success_rate: number;
-            input_tokens: number;
-            output_tokens: number;
-            cached_tokens: number;
-            cache_write_tokens: number;
-            cache_hit_rate: number | null;
-            cost_usd: number | null;
-            unpriced_requests: number;
-            count_ratio: number | null;
-            counted_tokens: number;
-            uncompressed_tokens: number;
-            outcomes: {
-                [key: string]: number;
-            };
-            tokens_by_slot: {
-                [key: string]: number;
-            };
-            time_to_first_token_seconds: components["schemas"]["Percentiles"] | null;
-            latency_seconds: components["schemas"]["Percentiles"] | null;
-            assembly_seconds: components["schemas"]["Percentiles"] | null;
-            margin: components["schemas"]["Margin"];
         };
     };
     responses: never;
@@ -3067,7 +3067,7 @@ export interface operations {
                 };
                 content: {
                     "application/json": {
-                        [key: string]: components["schemas"]["precontext__schemas__usage__ModelUsage"];
+                        [key: string]: components["schemas"]["ModelUsage"];
                     };
                 };
             };

@@ -1,5 +1,7 @@
 """Datasets, the writes that wait for a worker, and their files."""
 
+from uuid import uuid4
+
 from alembic import op
 
 revision = "0002"
@@ -56,12 +58,12 @@ CREATE TABLE precontext.dataset_files (
 );
 CREATE INDEX dataset_files_of_dataset ON precontext.dataset_files (dataset_key);
 ALTER TABLE precontext.dataset_files ALTER data SET STORAGE EXTERNAL;
-
--- Names this database's folder in local caches.
-CREATE TABLE precontext.dataset_cache_name (name uuid PRIMARY KEY);
-INSERT INTO precontext.dataset_cache_name VALUES (gen_random_uuid());
 """
 
 
 def upgrade() -> None:
     op.get_bind().exec_driver_sql(_DATASETS)
+    # Names this database's folder in local caches.
+    op.get_bind().exec_driver_sql(
+        f"CREATE FUNCTION precontext.dataset_cache_name() RETURNS text RETURN '{uuid4()}'"
+    )
