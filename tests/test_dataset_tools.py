@@ -15,7 +15,8 @@ import numpy as np
 import pytest
 
 from precontext import InvalidInput, JobFailed
-from precontext.assembly.dataset_tools import run_tool
+from precontext.assembly.read_source import Readable
+from precontext.assembly.tool_calls import Toolbox
 from precontext.datasets.engine import open_engine
 from precontext.storage.database import connect
 from precontext.text.tokens import tokenizer_named
@@ -222,7 +223,9 @@ def test_a_call_reaches_only_the_allowed_datasets(pc):
         pc.append_rows(id, [{"n": 1}]).wait()
 
     def call(arguments, allowed, name="aggregate_query"):
-        return run_tool(pc._database, pc.namespace, pc.settings, name, arguments, allowed)
+        return Toolbox(pc._database, pc.namespace, pc.settings, Readable(datasets=allowed)).run(
+            name, arguments
+        )
 
     assert call({}, ["open"]).rows == [[1]]
     assert call({"dataset": "salaries"}, ["open"]).is_error

@@ -111,6 +111,12 @@ def test_a_file_reads_the_same_however_it_was_saved(pc, tmp_path, encoding, line
     assert pc.search("住宿")[0].heading == "差旅"
 
 
+def test_traditional_chinese_in_big5_is_read(pc):
+    text = "出差住宿每晚不超過六百元，高鐵只能報銷二等座。"
+    pc.add_document("a", data=text.encode("big5"), format="text").wait()
+    assert pc.search("高铁", mode="keyword")[0].text == text
+
+
 def test_chinese_at_the_end_of_a_long_gbk_file_is_read(pc):
     text = "plain ascii line\n" * 15_000 + "出差住宿每晚不超过六百元，高铁只能报销二等座。\n"
     pc.add_document("a", data=text.encode("gbk"), format="text").wait()

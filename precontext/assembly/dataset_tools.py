@@ -1,6 +1,5 @@
 """Runs a model's call of a dataset tool."""
 
-import json
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -14,43 +13,26 @@ from precontext.storage.database import Database
 
 TOOL_NAMES = frozenset(TOOL_ARGUMENTS)
 
-_MAX_ARGUMENT_CHARS = 100_000
-
 
 def run_tool(
     database: Database,
     namespace: str,
     settings: Settings,
     name: str,
-    arguments: Mapping[str, Any] | str,
+    arguments: Mapping[str, Any],
     allowed_datasets: Collection[str] | None,
 ) -> ToolResult:
     """A failure comes back in <error>. None allows all the namespace's datasets."""
     from precontext.retrieval.dataset_reads import DatasetReader  # Loads DuckDB.
 
     try:
-        if not isinstance(name, str) or name not in TOOL_ARGUMENTS:
-            raise InvalidInput(f"There is no tool {name!r}. Use {' or '.join(TOOL_ARGUMENTS)}.")
-        query = _checked(name, _parsed(arguments), allowed_datasets)
+        query = _checked(name, dict(arguments), allowed_datasets)
         return DatasetReader(database, namespace, settings, query.dataset).query(query)
     except NotFound as error:
         # Deleted since the prompt was made. The message names datasets that aren't this caller's.
         return error_result(str(error) if allowed_datasets is None else "The dataset is gone.")
     except PrecontextError as error:
         return error_result(str(error))
-
-
-def _parsed(arguments: Any) -> dict[str, Any]:
-    if isinstance(arguments, str):
-        if len(arguments) > _MAX_ARGUMENT_CHARS:
-            raise InvalidInput(f"The arguments pass {_MAX_ARGUMENT_CHARS:,} characters.")
-        try:
-            arguments = json.loads(arguments)
-        except (ValueError, RecursionError) as error:
-            raise InvalidInput(f"The arguments are not valid JSON: {error}.") from None
-    if not isinstance(arguments, Mapping):
-        raise InvalidInput('The arguments must be an object such as {"dataset": "orders"}.')
-    return dict(arguments)
 
 
 def _checked(

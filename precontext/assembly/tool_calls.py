@@ -18,6 +18,7 @@ from precontext.schemas.values import clean_json
 from precontext.settings import Settings
 from precontext.storage.database import Database
 
+_MAX_ARGUMENT_CHARS = 100_000
 _NAMES = {read_source.NAME, *dataset_tools.TOOL_NAMES}
 
 
@@ -64,6 +65,8 @@ class Toolbox:
 
 
 def _parsed(arguments: Mapping[str, Any] | str) -> Mapping[str, Any]:
+    if isinstance(arguments, str) and len(arguments) > _MAX_ARGUMENT_CHARS:
+        raise InvalidInput(f"The arguments pass {_MAX_ARGUMENT_CHARS:,} characters.")
     try:
         parsed = clean_json(
             json.loads(arguments or "{}") if isinstance(arguments, str) else arguments

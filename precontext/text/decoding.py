@@ -9,7 +9,7 @@ from precontext.schemas.documents import MAX_TEXT_CHARS
 from precontext.schemas.errors import InvalidInput
 from precontext.schemas.values import clean_text
 
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp1252"]
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "big5", "cp1252"]
 _LONG_ASCII = re.compile(rb"([\t-~]{16})[\t-~]{32,}([\t-~]{16})")
 
 
