@@ -1,0 +1,1 @@
+"""Traces and metrics. Neither holds users' text or ids."""
