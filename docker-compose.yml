@@ -1,16 +1,21 @@
-# PostgreSQL, Valkey and workers. docs/deployment.md says how to set the two passwords.
+# PostgreSQL, Valkey, workers, the HTTP service, Prometheus and Grafana.
+# docs/deployment.md says how to set the four secrets.
 name: precontext
 
 x-precontext: &precontext
   build: .
   init: true
-  environment:
+  environment: &settings
     PRECONTEXT_DATABASE_URL: postgresql://precontext:${POSTGRES_PASSWORD:?set it in .env}@postgres/precontext
     PRECONTEXT_REDIS_URL: redis://:${VALKEY_PASSWORD:?set it in .env}@valkey/0
     # Passed on when they are set.
     PRECONTEXT_EMBEDDER:
     PRECONTEXT_WORKERS:
     PRECONTEXT_THREADS:
+    OTEL_EXPORTER_OTLP_ENDPOINT:
+    OTEL_EXPORTER_OTLP_HEADERS:
+    OTEL_TRACES_SAMPLER:
+    OTEL_TRACES_SAMPLER_ARG:
 
 x-logging: &logging
   driver: local # rotates by default
@@ -90,6 +95,58 @@ services:
     stop_grace_period: 20s
     logging: *logging
 
+  serve:
+    <<: *precontext
+    command: [serve, --host=0.0.0.0]
+    restart: unless-stopped
+    environment:
+      <<: *settings
+      PRECONTEXT_METRICS_KEY: ${PRECONTEXT_METRICS_KEY:?set it in .env}
+    ports:
+      - 127.0.0.1:${SERVE_PORT:-8400}:8400
+    volumes:
+      - models:/cache
+    depends_on:
+      migrate:
+        condition: service_completed_successfully
+    healthcheck:
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8400/ready')"]
+      interval: 10s
+      start_period: 10m # The first start exports the model.
+    stop_grace_period: 20s
+    logging: *logging
+
+  # It asks for no password and holds every namespace's figures, so only Grafana reaches it.
+  prometheus:
+    image: prom/prometheus:v3.5.0
+    restart: unless-stopped
+    command: [--config.file=/etc/prometheus/prometheus.yml, --storage.tsdb.path=/prometheus]
+    secrets: [metrics_key]
+    volumes:
+      - ./deploy/prometheus:/etc/prometheus:ro
+      - prometheus:/prometheus
+    logging: *logging
+
+  grafana:
+    image: grafana/grafana:12.1.0
+    restart: unless-stopped
+    environment:
+      GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_PASSWORD:?set it in .env}
+      GF_ANALYTICS_REPORTING_ENABLED: "false"
+      GF_ANALYTICS_CHECK_FOR_UPDATES: "false"
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/precontext.json
+    ports:
+      - 127.0.0.1:${GRAFANA_PORT:-3000}:3000
+    volumes:
+      - ./deploy/grafana/provisioning:/etc/grafana/provisioning:ro
+      - ./deploy/grafana/dashboards:/etc/grafana/dashboards:ro
+      - grafana:/var/lib/grafana
+    logging: *logging
+
+secrets:
+  metrics_key:
+    environment: PRECONTEXT_METRICS_KEY
+
 configs:
   valkey:
     content: |
@@ -102,3 +159,5 @@ volumes:
   postgres:
   valkey:
   models:
+  prometheus:
+  grafana:
