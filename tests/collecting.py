@@ -38,7 +38,7 @@ def running(command, port, ready_path, **options):
         httpx2.Client(base_url=url, trust_env=False, timeout=60) as http,
     ):
         try:
-            eventually(is_ready)
+            assert eventually(is_ready)
             yield http
         finally:
             process.terminate()
@@ -89,6 +89,10 @@ class Collector(ThreadingHTTPServer):
             for span in scope.spans
             if span.trace_id.hex() == trace_id
         ]
+
+    def expect(self, trace_id, *chains):
+        has_all = eventually(lambda: self.chains(trace_id) >= set(chains), 30)
+        assert has_all, (chains, sorted(self.chains(trace_id)))
 
     def chains(self, trace_id):
         """For each span, the names from its first known ancestor down to its own."""

@@ -117,12 +117,12 @@ def scrape(http, **options):
 
 
 def test_a_write_its_job_and_their_children_join_the_applications_trace(live):
-    command = [sys.executable, "-c", APPLICATION, PRIVATE, f"{PRIVATE} {prose(330)}"]
+    command = [sys.executable, "-c", APPLICATION, PRIVATE, f"{PRIVATE} {prose(310)}"]
     trace_id, tokens = subprocess.check_output(command, env=live.variables, text=True).split()
     job = "turn > add_document > job.index_document"
     wanted = {f"{job} > {each}" for each in ("job.embed_part", "job.summarise_document", "commit")}
     wanted |= {"turn > wait", "turn > assemble", "turn > answer_tool_call"}
-    eventually(lambda: live.collector.chains(trace_id) >= wanted, 30)
+    live.collector.expect(trace_id, *wanted)
     (span,) = [span for span in live.collector.spans(trace_id) if span.name.endswith("assemble")]
     counts = {each.key: each.value.int_value for each in span.attributes}
     assert counts["precontext.tokens"] == int(tokens)
@@ -144,10 +144,11 @@ def test_each_request_and_event_stays_in_its_callers_trace(live):
     pc.wait()
 
     indexed = "event.add_messages > job.index_messages"
-    put = "PUT /v1/documents/{id} > add_document > job.index_document > job.summarise_document"
+    put = "PUT /v1/documents/{id} > job.index_document > job.summarise_document"
     wanted = {posted: indexed, published: indexed, outer: f"POST /v1/events > {indexed}"}
     wanted |= {id: put for id, _ in documents}
-    eventually(lambda: all(chain in live.collector.chains(id) for id, chain in wanted.items()), 30)
+    for trace_id, chain in wanted.items():
+        live.collector.expect(trace_id, chain)
     assert live.collector.spans(unsampled) == []
     assert len(pc.messages(PRIVATE)) == 5
 
@@ -169,8 +170,10 @@ def test_no_span_or_label_holds_what_users_sent(live):
     def failed():
         return {span.name for span in live.collector.spans(trace_id) if span.status.code}
 
-    eventually(lambda: failed() >= {"precontext.get_document", "precontext.job.index_document"}, 30)
-    eventually(lambda: "POST /v1/wait > wait" in live.collector.chains(trace_id), 30)
+    live.collector.expect(trace_id, "POST /v1/wait > wait", "unrouted")
+    assert eventually(
+        lambda: failed() >= {"precontext.get_document", "precontext.job.index_document"}, 30
+    ), failed()
     emitted = b"".join([*live.collector.received, http.get("/metrics", headers=OPERATOR).content])
     assert b"NotFound" in emitted and b'model="other"' in emitted
     assert [word for word in ("zebra", "机密", "%E6%9C%BA") if word.encode() in emitted] == []
@@ -199,7 +202,7 @@ def test_a_scrape_counts_the_requests_of_all_the_servers_processes(live):
         answers = threads.map(lambda _: http.post("/v1/assemble", json={"query": "Hi"}), range(40))
     tokens = sum(answer.json()["tokens"] for answer in answers)
     requests = ("http_requests_total", pc.namespace, "POST /v1/assemble", "200")
-    eventually(lambda: scrape(http)[requests] == 40, 10)
+    eventually(lambda: scrape(http)[requests] == 40, 10)  # Each is counted after its answer.
     for seen in [scrape(http) for _ in range(5)]:
         assert seen[requests] == 40
         assert sum(n for key, n in seen.items() if key[0] == "prompt_slot_tokens_total") == tokens
@@ -226,11 +229,8 @@ def test_prometheus_has_data_for_every_query_of_the_dashboard(live, tmp_path):
 
     unanswered = []
     with prometheus(prometheus_config(tmp_path, f"127.0.0.1:{live.port}", OPERATOR_KEY)) as server:
-        eventually(lambda: ask("up") == [1], 30)
-        try:
-            eventually(is_answered_after_a_turn, 30)
-        finally:
-            assert unanswered == []
+        assert eventually(lambda: ask("up") == [1], 30)
+        assert eventually(is_answered_after_a_turn, 30), unanswered
         assert ask(queries[0]) == [1] and len(queries) > 25
         # An alert on a misspelt metric would pass its own tests, and never fire.
         alerts = (DEPLOY / "prometheus/alerts.yml").read_text()
