@@ -27,8 +27,10 @@ from precontext.schemas.validation import checking
 from precontext.schemas.values import check_id
 from precontext.storage import conversations, documents, messages, standing_notes
 from precontext.storage.database import Connection
+from precontext.telemetry.tracing import traced_methods
 
 
+@traced_methods
 class Precontext(DatasetMethods, ModelMethods, UsageMethods):
     """One namespace's context engine. It connects on first use, and threads may share it.
 

@@ -19,6 +19,7 @@ from precontext.storage import jobs, scopes
 from precontext.storage.database import Database
 from precontext.storage.jobs import Author
 from precontext.storage.writes import WRITES, check_arguments
+from precontext.telemetry.tracing import traceparent
 
 logger = logging.getLogger(__name__)
 
@@ -77,7 +78,8 @@ class ClientBase:
     def _write(self, store: Callable[..., list[int]], *arguments: Any) -> Job:
         if self._has_own_index_settings:
             self._offer_index_settings()
-        job_ids = self._database.write(lambda db: store(db, self._author, *arguments))
+        author = replace(self._author, traceparent=traceparent())
+        job_ids = self._database.write(lambda db: store(db, author, *arguments))
         if job_ids and (redis_url := self._find_redis()):
             from precontext.workers.waking import wake_workers  # Readers never load Celery.
 

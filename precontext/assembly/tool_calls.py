@@ -17,6 +17,7 @@ from precontext.schemas.validation import checking
 from precontext.schemas.values import clean_json
 from precontext.settings import Settings
 from precontext.storage.database import Database
+from precontext.telemetry.tracing import traced
 
 _MAX_ARGUMENT_CHARS = 100_000
 _NAMES = {read_source.NAME, *dataset_tools.TOOL_NAMES}
@@ -38,6 +39,7 @@ class Toolbox:
     settings: Settings
     readable: read_source.Readable
 
+    @traced("answer_tool_call")
     def answer(self, tool_call: Any) -> ToolResult:
         """One of a reply's `tool_calls` or `tool_use` blocks, as a dict or the SDK's object."""
         with checking("tool call"):

@@ -26,10 +26,13 @@ def serve(
     import uvicorn
 
     from precontext.settings import load_settings
+    from precontext.telemetry.sharing import share_metrics
 
     settings = load_settings()
     settings.find_database()  # Without any stack, say so now and not on each request.
     prepare_model(settings)
+    if processes > 1:
+        share_metrics()
     uvicorn.run(
         "precontext.server.app:warm_app",
         factory=True,
@@ -39,6 +42,7 @@ def serve(
         access_log=False,  # Paths hold users' ids.
         timeout_keep_alive=_KEEP_ALIVE_SECONDS,
         timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
+        timeout_worker_healthcheck=60,  # On a busy machine, loading the model takes a while.
     )
 
 

@@ -34,6 +34,12 @@ def shipped_profile(model: str) -> ModelProfile:
     return ModelProfile.model_validate(_fields(model, _shipped()))
 
 
+def family_of(model: str) -> str | None:
+    """The longest entry's name that starts `model`."""
+    _read_file_in_environment()
+    return max(_families(_plain(model), _entries()), key=len, default=None)
+
+
 def families_with_windows() -> list[str]:
     return [name for name, entry in _entries().items() if "window_tokens" in entry]
 

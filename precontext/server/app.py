@@ -5,15 +5,16 @@ from functools import cache, partial
 from fastapi import FastAPI
 
 from precontext.retrieval.hybrid import Query
-from precontext.server import errors, events, health, openapi, routes
+from precontext.server import errors, events, health, metrics, openapi, routes
 from precontext.server.access import Keyring
 from precontext.server.gate import Gate
 from precontext.server.inspector import routes as inspector
+from precontext.server.observing import NO_BUILT_IN_TELEMETRY, Observer
 from precontext.settings import Settings, load_settings
 from precontext.text.terms import query_terms
 from precontext.text.tokens import tokenizer_named
 
-ROUTERS = [routes.router, events.router, health.router, inspector.router]
+ROUTERS = [routes.router, events.router, health.router, metrics.router, inspector.router]
 
 
 def create_app(settings: Settings | None = None) -> FastAPI:
@@ -26,10 +27,12 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         redoc_url=None,
         # A redirect could turn a delete with an empty id into a delete of its parent.
         redirect_slashes=False,
+        telemetry=NO_BUILT_IN_TELEMETRY,
     )
     app.state.settings = settings or load_settings()
     app.state.keyring = Keyring(app.state.settings)
     app.add_middleware(Gate, keyring=app.state.keyring)
+    app.add_middleware(Observer)
     errors.map_errors(app)
     for router in ROUTERS:
         app.include_router(router)

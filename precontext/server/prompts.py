@@ -27,6 +27,7 @@ from precontext.schemas.requests import OwnPassage
 from precontext.schemas.results import Context, Source
 from precontext.schemas.tools import ToolResult
 from precontext.schemas.values import Id, JsonObject
+from precontext.telemetry import served
 
 _Budget = Annotated[
     Annotated[StrictInt, Tag("total")] | Annotated[Budget, Tag("slots")],
@@ -82,6 +83,7 @@ def assemble(
     then has the whole request in `openai` or `anthropic`.
     """
     context = client.assemble(**arguments)
+    served.count_prompt(client.namespace, context)
     citations = [
         Citation(citation=each.citation, document_id=each.document_id, start_char=each.start_char)
         for each in context.sources

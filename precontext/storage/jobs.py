@@ -70,6 +70,7 @@ class Author:
     namespace: str
     client: UUID | None = None
     origin_id: int | None = None
+    traceparent: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,13 +100,17 @@ def add(
         connection,
         """
         INSERT INTO precontext.jobs
-            (namespace, client, origin_id, parent_id, kind, subject, priority, size, arguments)
-        SELECT %s, %s, %s::bigint, %s::bigint,
+            (namespace, client, origin_id, traceparent, parent_id,
+             kind, subject, priority, size, arguments)
+        SELECT %s, %s, %s::bigint, %s, %s::bigint,
                job->>0, job->>1, (job->2)::smallint, (job->3)::integer, job->4
         FROM jsonb_array_elements(%s::jsonb) job
         RETURNING id
         """,
-        (author.namespace, author.client, author.origin_id, parent_id, json.dumps(described)),
+        (
+            *(author.namespace, author.client, author.origin_id, author.traceparent),
+            *(parent_id, json.dumps(described)),
+        ),
     )
     return sorted(ids)
 
@@ -116,14 +121,14 @@ def add_upkeep(connection: Connection, author: Author, job: NewJob) -> int:
         connection,
         """
         INSERT INTO precontext.jobs AS job
-            (namespace, client, origin_id, kind, subject, priority, size, is_upkeep)
-        VALUES (%s, %s, %s::bigint, %s, %s, %s::smallint, %s::integer, true)
+            (namespace, client, origin_id, traceparent, kind, subject, priority, size, is_upkeep)
+        VALUES (%s, %s, %s::bigint, %s, %s, %s, %s::smallint, %s::integer, true)
         ON CONFLICT (namespace, kind, subject) WHERE is_upkeep AND attempt = 0 AND status = 'queued'
         DO UPDATE SET origin_id = least(coalesce(job.origin_id, job.id), excluded.origin_id)
         RETURNING id
         """,
         (
-            *(author.namespace, author.client, author.origin_id),
+            *(author.namespace, author.client, author.origin_id, author.traceparent),
             *(job.kind.value, job.subject, job.priority.value, _size(job)),
         ),
     )

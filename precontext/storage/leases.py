@@ -25,7 +25,7 @@ _HELD = """
 
 _CLAIM_COLUMNS = """
     id, attempt, failures, kind, subject, arguments, priority, parent_id,
-    namespace, client, coalesce(origin_id, id)
+    namespace, client, coalesce(origin_id, id), traceparent
 """
 
 

@@ -6,9 +6,10 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from precontext.schemas.usage import Margin, ModelUsage, NewUsage, Percentiles, Period
-from precontext.storage import jobs
+from precontext.storage import counters, jobs
 from precontext.storage.database import Connection, column, rows, scalar
 from precontext.storage.jobs import Author, Kind, NewJob, Priority
+from precontext.telemetry import measures
 
 # In a shorter prompt, a provider's fixed overhead would pass for a difference in tokenizers.
 _SHORTEST_SAMPLE_TOKENS = 100
@@ -48,6 +49,8 @@ def record(connection: Connection, author: Author, usage: NewUsage) -> list[int]
             "tokens_by_slot": json.dumps(usage.tokens_by_slot),
         },
     )
+    if is_new:
+        counters.add(connection, author.namespace, measures.of_usage(usage))
     if not (is_new and usage.is_estimate and is_sample):
         return []
     job = NewJob(Kind.LEARN_MARGIN, usage.model, Priority.UPKEEP)

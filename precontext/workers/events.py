@@ -14,6 +14,8 @@ from precontext.storage import events, message_writes
 from precontext.storage.database import Connection, Database
 from precontext.storage.jobs import Author
 from precontext.storage.writes import WRITES, check_arguments
+from precontext.telemetry import tracing
+from precontext.workers.observing import in_event_span
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +23,7 @@ class _Parsed:
     digest: bytes
     write: str
     arguments: Any
+    traceparent: str | None
 
 
 def apply_events(
@@ -73,7 +76,7 @@ def _parse(entry: bytes | None) -> _Parsed:
     arguments = check_arguments(write, event.data)
     if event.time and isinstance(arguments, MessageBatch):
         arguments = arguments.dated(event.time)
-    return _Parsed(event.digest, write, arguments)
+    return _Parsed(event.digest, write, arguments, tracing.parent_of_event(decoded))
 
 
 def _store(database: Database, author: Author, batch: list[tuple[int, _Parsed]]) -> dict[int, str]:
@@ -100,9 +103,10 @@ def _write(connection: Connection, author: Author, batch: list[_Parsed]) -> None
         if event.digest in unseen:
             unseen.remove(event.digest)
             new.append(event)
-    for write, run in groupby(new, key=lambda event: event.write):
-        if write == "add_messages":
-            message_writes.put(connection, author, [event.arguments for event in run])
-        else:
-            for event in run:
-                WRITES[write].store(connection, author, event.arguments)
+    for (write, parent), run in groupby(new, key=lambda event: (event.write, event.traceparent)):
+        with in_event_span(author, write, parent) as by:
+            if write == "add_messages":
+                message_writes.put(connection, by, [event.arguments for event in run])
+            else:
+                for event in run:
+                    WRITES[write].store(connection, by, event.arguments)

@@ -14,6 +14,7 @@ from precontext.workers import (
     summary_jobs,
     usage_jobs,
 )
+from precontext.workers.observing import observed
 from precontext.workers.runtime import Commit, Handler, Runtime
 
 
@@ -44,3 +45,4 @@ HANDLERS: dict[Kind, Handler] = {
     Kind.APPEND_ROWS: dataset_jobs.append_rows,
     Kind.COMPRESS: compression_jobs.compress_passages,
 }
+HANDLERS = observed(HANDLERS)

@@ -45,7 +45,7 @@ def start(
     going_live: Sequence[tuple[Claim, PendingVersion, str | None, Reading]],
 ) -> None:
     """Call before the replaced versions are deleted, with all that isn't handed over from them."""
-    by_client: dict[object, list[tuple[Claim, NewJob]]] = defaultdict(list)
+    by_author: dict[object, list[tuple[Claim, NewJob]]] = defaultdict(list)
     for claim, version, title, reading in going_live:
         if version.replaces:
             digests = [node.digest for node in plan(reading, title, summariser).walk()]
@@ -55,9 +55,9 @@ def start(
         size = BATCH_SIZE * len(reading.text.encode()) // max(1, summariser.job_bytes)
         arguments = {"version": version.id}
         job = NewJob(Kind.SUMMARISE_DOCUMENT, claim.subject, Priority.SUMMARY, size, arguments)
-        by_client[claim.author.client].append((claim, job))
+        by_author[claim.author.client, claim.author.traceparent].append((claim, job))
     # Whoever waits for any of a client's writes waits for its earliest.
-    for new in by_client.values():
+    for new in by_author.values():
         jobs.add(connection, new[0][0].author, [job for _, job in new])
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from precontext.schemas.errors import Unavailable
 from precontext.settings import Settings
-from precontext.storage import leases
+from precontext.storage import counters, leases
 from precontext.storage.database import Connection
 from precontext.workers import retries
 from precontext.workers.runner import Runner, main_lane
@@ -23,6 +23,7 @@ def sweep(connection: Connection, settings: Settings) -> bool:
     for claim in leases.expired(connection):
         logger.warning("Job %d lost its worker.", claim.id)
         retries.fail(connection, claim, _WORKER_DIED, settings)
+    counters.fold(connection)
     return leases.has_ready_job(connection, main_lane(settings))
 
 
