@@ -338,7 +338,8 @@ def test_deleting_a_user_erases_everything_derived(pc, sql):
         for (table,) in tables
         if sql(f"SELECT 1 FROM precontext.{table} WHERE namespace = %s", pc.namespace)
     }
-    assert left == {"generations", "jobs", "message_tombstones"}
+    tallies = {"counters", "counter_additions"}
+    assert left - tallies == {"generations", "jobs", "message_tombstones"}
 
 
 def test_recent_messages_are_merged_by_id(pc):

@@ -202,6 +202,8 @@ def test_every_view_shows_stored_html_as_text(page, service, shop):
     page.goto("/#datasets?" + urlencode({"id": HTML}))
     expect(card(page, "Profile")).to_contain_text(shop.profile(HTML))
     assert_shown_as_text(page, page.locator("figcaption"))
+    with pytest.raises(JobFailed):  # A job that is done no longer names its subject.
+        shop.add_document(f"{HTML}.pdf", data=b"%PDF-1.4 cut short", format="pdf").wait()
     page.get_by_role("link", name="Jobs").click()
     assert_shown_as_text(page, page.locator("table"))
 

@@ -12,6 +12,7 @@ import sysconfig
 import tempfile
 import time
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -94,7 +95,9 @@ def cli(home, *arguments, **variables):
 @contextmanager
 def in_background(home, *arguments, **variables):
     options = command_line(home, *arguments, **variables)
-    with subprocess.Popen(**options, stdout=subprocess.DEVNULL) as process:
+    # A test run in the background ignores SIGINT, and its children would inherit that.
+    hear_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(**options, stdout=subprocess.DEVNULL, preexec_fn=hear_ctrl_c) as process:
         try:
             yield process
         finally:
