@@ -21,8 +21,8 @@ RECALL_TOKENS = 1_500
 COLUMNS = {
     "p50": "Request p50, ms",
     "p95": "p95, ms",
-    "embedding": "Query embedding, ms",
-    "rest": "The rest, ms",
+    "embedding": "The model alone, ms",
+    "rest": "Beyond it, ms",
     "documents_per_second": "Documents/s",
     "ndcg": "nDCG@10",
 }

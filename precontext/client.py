@@ -156,9 +156,10 @@ class Precontext(DatasetMethods, ModelMethods, UsageMethods):
         }
         with checking("request"):
             request = AssembleRequest.model_validate(parts | scope | options)
-        prompt = self._database.read(
-            lambda db: assemble(db, self.namespace, request, budget, self.settings)
-        )
+        with self._head_start.on(request.query, request.refresh) as started:
+            prompt = self._database.read(
+                lambda db: assemble(db, self.namespace, request, budget, self.settings, started)
+            )
         readable = Readable(
             tuple(prompt.sources), request.where, request.conversation or "", request.datasets or []
         )

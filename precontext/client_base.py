@@ -11,6 +11,7 @@ from typing import Any, Self
 from uuid import uuid4
 
 from precontext.job import DEFAULT_TIMEOUT_SECONDS, Job, describe, wait_until
+from precontext.retrieval.head_start import HeadStart
 from precontext.schemas.errors import JobFailed, Unavailable
 from precontext.schemas.models import read_models_file
 from precontext.schemas.values import check_namespace
@@ -36,6 +37,7 @@ class ClientBase:
         )
         self._database = _shared_database(self.settings.database_url, self.settings.home)
         self._author = Author(self.namespace, uuid4())
+        self._head_start = HeadStart(self.settings)
         self._reported_failures: set[int] = set()
         self._redis_url = self.settings.redis_url
         self._has_own_index_settings = bool(_INDEX_SETTINGS & self.settings.model_fields_set)

@@ -30,6 +30,7 @@ class Materials:
         budget: Budget,
         tokenizer: Tokenizer,
         settings: Settings,
+        query: Query | None,
     ) -> None:
         self._connection, self._namespace, self._request = connection, namespace, request
         self._tokenizer = tokenizer
@@ -43,7 +44,7 @@ class Materials:
         self._documents = found.get(scopes.DOCUMENTS)
         reaches_messages = conversation or (self.user and request.other_conversations)
         self._messages = found.get(owner) if reaches_messages else None
-        self._query = Query.analysed(
+        self._query = query or Query.analysed(
             dialogue.question, dialogue.earlier_questions(), settings, request.refresh
         )
         has_older = self._messages and self._messages.scope.passage_count > len(dialogue.window)

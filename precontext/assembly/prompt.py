@@ -16,6 +16,7 @@ from precontext.assembly.history import History, fit_history, shown_keys
 from precontext.assembly.materials import Materials
 from precontext.assembly.recounting import recounted_within
 from precontext.assembly.window import WindowFitter
+from precontext.retrieval.hybrid import Query
 from precontext.schemas.budget import SLOTS, Budget, SlotName
 from precontext.schemas.caching import CachePrefix
 from precontext.schemas.messages import ChatMessage
@@ -36,11 +37,13 @@ def assemble(
     request: AssembleRequest,
     given_budget: Budget | int | None,
     settings: Settings,
+    query: Query | None = None,
 ) -> Context:
+    """`query` is the request's own, if the caller has already started on it."""
     started = time.perf_counter()
     tokenizer = tokenizer_for(request.model)
     budget = as_budget(given_budget, tokenizer.profile.window_tokens)
-    materials = Materials(connection, namespace, request, budget, tokenizer, settings)
+    materials = Materials(connection, namespace, request, budget, tokenizer, settings, query)
     is_estimate = tokenizer.profile.estimate is not None
     margin = usage.margin(connection, namespace, request.model) if is_estimate else Margin()
     shares_unused = not isinstance(given_budget, Budget | None)

@@ -20,7 +20,7 @@ from precontext.text.tokens import Tokenizer
 _OPENING, _CLOSING = "<recall>\n", "</recall>\n"
 _SHARE_FOR_MESSAGES = 0.4
 _TOKENS_OF_A_SMALL_PIECE = 40
-_MOST_PASSAGES = 16
+_MOST_PASSAGES = 12
 _TOKENS_OF_A_LARGE_PIECE = 300
 
 

@@ -41,6 +41,8 @@ class Query:
     """Whether to pass the cache by."""
     alone: "Query | None" = None
     """A follow-up without its borrowed subject, in case it has changed the subject after all."""
+    needed_embedder: str | None = None
+    """The last one whose vector was asked for."""
     _vectors: dict[str, Future[Vectors]] = field(default_factory=dict)
 
     @classmethod
@@ -71,6 +73,7 @@ class Query:
             self._vectors[embedder] = _embedding_threads(os.getpid()).submit(self._embed, embedder)
 
     def vector(self, embedder: str) -> Vectors:
+        self.needed_embedder = embedder
         self.embed_soon(embedder)
         return self._vectors[embedder].result()
 

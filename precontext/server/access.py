@@ -56,16 +56,16 @@ class Keyring:
         caller: Caller = request.scope["caller"]
         return caller
 
-    def read(self, work: Callable[[Connection], T]) -> T:
+    def read(self, work: Callable[[Connection], T], *, is_one_query: bool = False) -> T:
         """For a caller who isn't known yet, and so must not learn the database's address."""
         try:
-            return self.database.read(work)
+            return self.database.look_up(work) if is_one_query else self.database.read(work)
         except Unavailable as error:
             logger.warning("%s", error)
             raise Unavailable("The database is not ready. The service's log says why.") from None
 
     def _look_up(self, secret: str) -> Caller:
-        key = self.read(lambda db: keys.find(db, secret))
+        key = self.read(lambda db: keys.find(db, secret), is_one_query=True)
         if key is None:
             raise Unauthorized("The key is unknown or revoked. `precontext keys create` makes one.")
         return self._caller(key)

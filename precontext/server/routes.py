@@ -1,6 +1,7 @@
 """Turns each operation into a route."""
 
 import json
+import os
 from collections.abc import Awaitable, Callable
 from typing import Any
 
@@ -16,6 +17,8 @@ from precontext.server.operations import Operation
 
 # Calls that sleep have threads of their own, so that they hold up no prompt.
 _SLEEPERS = CapacityLimiter(200)
+# More threads than this only fight the event loop for the interpreter's lock.
+_PROMPTS = CapacityLimiter(2 * (os.cpu_count() or 1))
 
 
 def parse_json(body: bytes) -> Any:
@@ -29,6 +32,8 @@ def parse_json(body: bytes) -> Any:
 def _endpoint(operation: Operation) -> Callable[[Request], Awaitable[Response]]:
     client_of = writer if operation.writes else reader
     limiter = _SLEEPERS if operation.is_slow else None
+    if operation.name in ("assemble", "search"):
+        limiter = _PROMPTS
 
     def answer(client: Precontext, request: Request, body: bytes) -> bytes:
         result = operation.run(client, _arguments(operation, request, body))

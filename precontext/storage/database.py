@@ -74,6 +74,10 @@ class Database:
         """Run `work` on one read-only snapshot."""
         return self._run(_BEGIN_READ, work)
 
+    def look_up(self, work: Callable[[Connection], T]) -> T:
+        """Run a single query, without the two round trips of a transaction."""
+        return self._run("", work)
+
     def write(self, work: Callable[[Connection], T]) -> T:
         """Run `work` in one transaction, and again after a deadlock or a lost connection."""
         return self._run(_BEGIN_WRITE, work)
@@ -112,7 +116,8 @@ class Database:
             raise Unavailable(f"All {_CONNECTIONS} database connections stayed busy.") from None
         connection = cast(Connection, lease.dbapi_connection)
         try:
-            connection.execute(begin, prepare=False)
+            if begin:
+                connection.execute(begin, prepare=False)
             result = work(connection)
             connection.commit()
             return result

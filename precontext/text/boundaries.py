@@ -77,7 +77,10 @@ def cut_before(text: str, position: int) -> int:
     if position >= len(text):
         return len(text)
     lookback = max(0, position - _LONGEST_ATOM_CHARS)
-    for atom in _ATOM.finditer(text, lookback, position + _LONGEST_ATOM_CHARS):
+    start = lookback
+    if text.find("`", lookback, position) < 0:  # Only inline code has a space inside.
+        start = max(lookback, text.rfind(" ", lookback, position))
+    for atom in _ATOM.finditer(text, start, position + _LONGEST_ATOM_CHARS):
         if atom.end() > position:
             # An endless atom, such as base64, has no better place.
             return int(atom.start()) if atom.start() > lookback or lookback == 0 else position
