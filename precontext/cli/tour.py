@@ -48,6 +48,7 @@ def run_tour() -> None:
                 console.print(f"? {query}", style="cyan")
                 show_hits(pc.search(query, limit=1))
 
+            pc.assemble("bicycle warranty")  # A process's first request loads what the rest reuse.
             everything = "\n\n".join([_SYSTEM, *(document["text"] for document in documents)])
             for language, question in _QUESTIONS.items():
                 _step(f"4. Assemble ({language}): only reads")
