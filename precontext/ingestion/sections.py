@@ -33,10 +33,6 @@ class Heading(NamedTuple):
     end_char: int
 
 
-def markdown_sections(text: str) -> list[Section]:
-    return sections_under(text, markdown_headings(text))
-
-
 def sections_under(text: str, headings: Iterable[Heading]) -> list[Section]:
     """They cover the text. A heading with nothing under it goes with the section that follows."""
     sections = []
