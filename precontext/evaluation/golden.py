@@ -12,7 +12,6 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, model_validator
 from precontext.files import read_file
 from precontext.schemas.budget import Budget
 from precontext.schemas.errors import InvalidInput
-from precontext.schemas.models import DEFAULT_MODEL
 from precontext.schemas.requests import AssembleRequest
 from precontext.schemas.validation import checking
 from precontext.schemas.values import Id, Text, clean_json
@@ -23,7 +22,6 @@ Golden = str | os.PathLike[str] | Iterable[Mapping[str, Any]]
 ARGUMENTS = frozenset({"budget", *AssembleRequest.model_fields})
 MAX_FILE_BYTES = 20_000_000
 
-_DEFAULTS = dict.fromkeys(["query", "system", "tools", "context"]) | {"model": DEFAULT_MODEL}
 _BAD_LINES_SHOWN = 10
 
 
@@ -96,7 +94,7 @@ def checked_arguments(given: Mapping[str, Any]) -> dict[str, Any]:
     arguments = dict(given)
     budget = arguments.pop("budget", None)
     with checking("arguments"):
-        AssembleRequest.model_validate(_DEFAULTS | arguments)
+        AssembleRequest.model_validate(arguments)
     if isinstance(budget, Mapping):
         if unknown := budget.keys() - set(Budget.__slots__):
             raise InvalidInput(f"A budget has no {min(unknown)!r}. Use {_names(Budget.__slots__)}.")

@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator, model_valida
 from precontext.schemas.documents import MAX_TITLE_CHARS
 from precontext.schemas.filters import parse_where
 from precontext.schemas.messages import NewMessage
+from precontext.schemas.models import DEFAULT_MODEL
 from precontext.schemas.values import Id, JsonObject, Text, at_most
 
 MAX_HITS = 1_000
@@ -76,11 +77,11 @@ class OwnPassage(BaseModel):
 
 
 class AssembleRequest(_Request):
-    query: Text | None
-    system: Text | None
-    tools: list[JsonObject] | None
-    context: list[OwnPassage] | None
-    model: Text
+    query: Text | None = None
+    system: Text | None = None
+    tools: list[JsonObject] | None = None
+    context: list[OwnPassage] | None = None
+    model: Text = DEFAULT_MODEL
     recent: list[NewMessage] | None = None
     other_conversations: bool = True
     datasets: list[Id] | None = Field(default=None, max_length=100)

@@ -13,7 +13,6 @@ from precontext.client import Precontext
 from precontext.retrieval.hybrid import Query
 from precontext.schemas.budget import Budget
 from precontext.schemas.messages import text_of, text_with_calls
-from precontext.schemas.models import DEFAULT_MODEL
 from precontext.schemas.requests import AssembleRequest
 from precontext.schemas.results import Context, Source
 from precontext.schemas.validation import checking
@@ -22,7 +21,6 @@ from precontext.storage import conversations, messages, scopes, standing_notes
 from precontext.storage.database import Connection
 from precontext.text.tokens import tokenizer_for
 
-_DEFAULTS = dict.fromkeys(["query", "system", "tools", "context"]) | {"model": DEFAULT_MODEL}
 _SOURCE = re.compile(r'<source id="(\d+)"[^\n]*\n(.*?)\n</source>\n', re.DOTALL)
 _PREVIEW_CHARS = 600
 
@@ -32,7 +30,7 @@ def explain(
 ) -> dict[str, Any]:
     """Takes the arguments of `assemble`. All of the answer is from one snapshot."""
     with checking("request"):
-        request = AssembleRequest.model_validate(_DEFAULTS | arguments)
+        request = AssembleRequest.model_validate(arguments)
     return client._database.read(lambda db: _explain(db, client, request, budget))
 
 
