@@ -1,0 +1,8 @@
+"""Generations that are being built."""
+
+revision = "0009"
+down_revision = "0008"
+
+
+def upgrade() -> None:
+    pass

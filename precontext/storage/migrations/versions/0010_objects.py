@@ -1,0 +1,8 @@
+"""Blobs in an object store."""
+
+revision = "0010"
+down_revision = "0009"
+
+
+def upgrade() -> None:
+    pass
