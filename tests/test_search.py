@@ -106,7 +106,8 @@ def test_bm25_equals_rank_bm25_through_adds_replacements_deletes_and_merges(pc, 
 
 
 def test_best_breaks_ties_by_number():
-    assert bm25.best(np.array([1.0, 2.0, 0.0, 1.0, 1.0]), 3) == [(1, 2.0), (0, 1.0), (3, 1.0)]
+    scores = bm25.Scores(np.array([4, 1, 0, 3]), np.array([1.0, 2.0, 1.0, 1.0]))
+    assert scores.best(3) == [(1, 2.0), (0, 1.0), (3, 1.0)]
 
 
 @pytest.fixture(scope="module")

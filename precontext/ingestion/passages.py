@@ -127,7 +127,7 @@ def _passage(
         embedded_text=embedded,
         units=units,
         terms=Counter(chain.from_iterable(terms)),
-        term_lines="\n".join(" ".join(dict.fromkeys(line)) for line in terms),
+        term_lines="\n".join(map(" ".join, terms)),
         tokens=tokenizer.count(shown),
         counted_with=markup.counting_label(tokenizer),
     )

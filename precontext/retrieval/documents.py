@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from itertools import chain, zip_longest
 from typing import Any
 
-from precontext.retrieval import relevance, reranking
+from precontext.retrieval import filtering, relevance, reranking
 from precontext.retrieval.fusion import CANDIDATES, fuse
-from precontext.retrieval.hybrid import Numbers, Query, keyword_leg, rank, vector_leg
+from precontext.retrieval.hybrid import Query, rank, vector_leg
+from precontext.retrieval.keywords import keyword_leg
 from precontext.schemas.passages import Ranking
 from precontext.schemas.requests import SearchMode
 from precontext.storage import passages
@@ -52,13 +53,13 @@ def relevant_passages(
 ) -> Relevant:
     def find() -> Relevant:
         among = _allowed(connection, target, query, where)
-        keywords = keyword_leg(connection, target, query, CANDIDATES, among)
+        keywords = keyword_leg(connection, target, query.terms, CANDIDATES, among)
         by_vector = vector_leg(connection, target, query, CANDIDATES, among)
         fused = fuse(
             by_vector, keywords.ranking, query.settings.fusion_k, query.settings.vector_weight
         )
         scores = relevance.relevance(by_vector, keywords.coverage, query.baseline(target.embedder))
-        eligible = target.scope.passage_count if among is None else len(among)
+        eligible = filtering.count(among, target.scope)
         floor = relevance.floor(max(scores.values(), default=0), eligible)
         return Relevant([hit for hit in fused if scores[hit[0]] >= floor], fused[:1], keywords.idf)
 
@@ -81,9 +82,12 @@ def read_hits(
 
 def _allowed(
     connection: Connection, target: SearchableScope, query: Query, where: Where
-) -> Numbers | None:
+) -> filtering.Among:
     if not where:
         return None
-    return query.cached(
-        target, ("where", where), lambda: passages.numbers_where(connection, target.scope, where)
+    return filtering.admitted(
+        connection,
+        target.scope,
+        where,
+        lambda name, compute: query.cached(target, ("where", name, where), compute),
     )

@@ -4,28 +4,26 @@ import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any, TypeVar
-
-import numpy as np
-from numpy.typing import NDArray
 
 from precontext.inference.loading import load_embedder
 from precontext.inference.protocols import Vectors
-from precontext.retrieval import bm25, relevance
+from precontext.retrieval import relevance
 from precontext.retrieval.cache import cache_of
+from precontext.retrieval.filtering import Among, sifted
 from precontext.retrieval.fusion import CANDIDATES, fuse
+from precontext.retrieval.keywords import keyword_leg
 from precontext.schemas.passages import Ranking
 from precontext.schemas.requests import SearchMode
 from precontext.settings import Settings
-from precontext.storage import postings, vectors
+from precontext.storage import vectors
 from precontext.storage.database import Connection
 from precontext.storage.scopes import SearchableScope
 from precontext.text.questions import has_words_of_its_own, search_text
 from precontext.text.terms import query_terms
 
 T = TypeVar("T")
-Numbers = NDArray[np.int64]
 
 # A question that comes with pages of pasted text stands at their start or at their end.
 _LONGEST_QUERY_CHARS = 2_000
@@ -103,34 +101,11 @@ def _embedding_threads(_process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(os.cpu_count(), "precontext-query")
 
 
-@dataclass(frozen=True, slots=True)
-class KeywordLeg:
-    ranking: Ranking
-    idf: dict[str, float]
-    """Of each of the query's terms, also those that no passage has."""
-
-    @property
-    def coverage(self) -> Ranking:
-        whole = sum(self.idf.values())
-        return [(number, score / whole) for number, score in self.ranking]
-
-
-def keyword_leg(
-    connection: Connection, target: SearchableScope, query: Query, limit: int, among: Numbers | None
-) -> KeywordLeg:
-    scope = target.scope
-    lists = postings.read(connection, scope.id, query.terms)
-    dead = np.frombuffer(target.dead_numbers, ">i4")
-    scores, idf = bm25.score(
-        [lists.get(term, b"") for term in query.terms], dead, scope.passage_count, scope.term_count
-    )
-    return KeywordLeg(bm25.best(scores, limit, among), dict(zip(query.terms, idf, strict=True)))
-
-
 def vector_leg(
-    connection: Connection, target: SearchableScope, query: Query, limit: int, among: Numbers | None
+    connection: Connection, target: SearchableScope, query: Query, limit: int, among: Among
 ) -> Ranking:
-    return vectors.nearest(connection, target.scope, query.vector(target.embedder), limit, among)
+    nearest = partial(vectors.nearest, connection, target.scope, query.vector(target.embedder))
+    return sifted(nearest, limit, among)
 
 
 def rank(
@@ -139,16 +114,16 @@ def rank(
     query: Query,
     limit: int,
     mode: SearchMode,
-    among: Numbers | None,
+    among: Among,
 ) -> Ranking:
     """The best passages of the scope, or `among` some of its numbers."""
     if mode == "keyword":
-        return keyword_leg(connection, target, query, limit, among).ranking
+        return keyword_leg(connection, target, query.terms, limit, among).ranking
     if mode == "vector":
         return vector_leg(connection, target, query, limit, among)
     query.embed_soon(target.embedder)
     candidates = max(limit, CANDIDATES)
-    by_keyword = keyword_leg(connection, target, query, candidates, among).ranking
+    by_keyword = keyword_leg(connection, target, query.terms, candidates, among).ranking
     by_vector = vector_leg(connection, target, query, candidates, among)
     return fuse(by_vector, by_keyword, query.settings.fusion_k, query.settings.vector_weight)[
         :limit

@@ -8,8 +8,9 @@ from datetime import date, datetime, time, timedelta
 import numpy as np
 
 from precontext.retrieval import relevance
-from precontext.retrieval.hybrid import KeywordLeg, Numbers, Query, keyword_leg
-from precontext.schemas.passages import Ranking
+from precontext.retrieval.hybrid import Query
+from precontext.retrieval.keywords import KeywordLeg, keyword_leg
+from precontext.schemas.passages import Numbers, Ranking
 from precontext.storage import message_passages, vectors
 from precontext.storage.conversations import Conversation
 from precontext.storage.database import Connection
@@ -86,7 +87,7 @@ def _direct_scores(
     is_wanted: bool,
 ) -> dict[int, float]:
     scope, limit = target.scope, _CANDIDATES + len(shown)
-    keywords = keyword_leg(connection, target, query, limit, among)
+    keywords = keyword_leg(connection, target, query.terms, limit, among)
     # One person's messages all resemble each other. Taking that off leaves what sets one apart.
     mean = scope.vector_sum / (scope.passage_count + _HALF_CENTRED_AT)
     centred = np.asarray(query.vector(target.embedder) - mean, np.float32)

@@ -5,6 +5,12 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+from numpy.typing import NDArray
+
+Numbers = NDArray[np.int64]
+"""Of passages in one scope."""
+
 Ranking = list[tuple[int, float]]
 """Passage numbers with their scores, best first."""
 
@@ -26,7 +32,7 @@ class NewPassage:
     units: list[Unit]
     terms: Counter[str]
     term_lines: str
-    """The distinct terms of its label, then of each unit, a line each."""
+    """The terms of its label, then of each unit, a line each."""
     tokens: int
     """As it stands in a prompt."""
     counted_with: str

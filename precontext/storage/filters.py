@@ -4,7 +4,12 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from precontext.schemas.filters import Among, parse_where
+from precontext.schemas.passages import Numbers
+from precontext.storage.database import Connection, column, int_array, scalar
+from precontext.storage.scopes import Scope
 
 
 def version_matches(where: Mapping[str, Any] | None) -> tuple[str, list[Any]]:
@@ -22,3 +27,38 @@ def version_matches(where: Mapping[str, Any] | None) -> tuple[str, list[Any]]:
             )
             parameters += [condition.key, condition.key, json.dumps(condition.bound)]
     return " AND ".join(clauses), parameters
+
+
+def admitted_of(
+    connection: Connection, scope_id: int, where: Mapping[str, Any], numbers: list[int]
+) -> Numbers:
+    condition, parameters = _passage_matches(where)
+    query = f"""
+        SELECT number FROM precontext.passages passage
+        WHERE {condition} AND scope_id = %s::bigint AND number = ANY(%s::integer[])
+    """
+    found = column(connection, query, [*parameters, scope_id, int_array(numbers)])
+    return np.array(found, np.int64)
+
+
+def share_admitted(
+    connection: Connection, scope: Scope, where: Mapping[str, Any], sampled: int
+) -> float:
+    """Estimated from a sample of passages, which is the same for the same scope."""
+    condition, parameters = _passage_matches(where)
+    query = f"""
+        SELECT avg(({condition})::integer)::float FROM unnest(%s::integer[]) start, LATERAL (
+            SELECT version_id FROM precontext.passages
+            WHERE scope_id = %s::bigint AND number >= start ORDER BY scope_id, number LIMIT 1
+        ) passage
+    """
+    # Steps of the golden ratio fall in with no pattern of the documents' order.
+    starts = (int(step * 0.6180339887 % 1 * scope.next_number) for step in range(sampled))
+    return scalar(connection, query, [*parameters, int_array(starts), scope.id]) or 0.0
+
+
+def _passage_matches(where: Mapping[str, Any]) -> tuple[str, list[Any]]:
+    """As a subquery, so that the planner starts from the passages and not from the filter."""
+    condition, parameters = version_matches(where)
+    source = "precontext.document_versions version WHERE version.id = passage.version_id"
+    return f"(SELECT ({condition}) IS TRUE FROM {source})", parameters

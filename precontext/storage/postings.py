@@ -4,10 +4,11 @@ import struct
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from precontext.storage.database import Connection, rows, scalar
+from precontext.storage.database import Connection, int_array, rows, scalar
 from precontext.storage.scopes import Scope
 
 # An entry carries its passage's length, so scoring reads nothing else and blocks merge by joining.
@@ -29,18 +30,60 @@ class _Segment:
     passage_count: int
 
 
-def read(connection: Connection, scope_id: int, terms: list[str]) -> dict[str, bytes]:
-    """The list of each term that has one."""
+class PostingList(NamedTuple):
+    size: int = 0
+    """How many entries it has."""
+    entries: bytes = b""
+    """None of them if the list was too long to read."""
+
+
+def read(connection: Connection, scope_id: int, terms: list[str]) -> list[PostingList]:
+    """A list for each term."""
+    query = """
+        SELECT term, sum(length(block)), string_agg(block, '') FROM precontext.postings
+        WHERE scope_id = %s::bigint AND term = ANY(string_to_array(%s, ' '))
+        GROUP BY term
+    """
+    return _in_order(terms, rows(connection, query, (scope_id, " ".join(terms))))
+
+
+def read_shortest(
+    connection: Connection, scope_id: int, terms: list[str], fewest_entries: int, most_entries: int
+) -> list[PostingList]:
+    """Like `read`, but passes `most_entries` in all only to reach `fewest_entries`."""
     found = rows(
         connection,
         """
-        SELECT term, string_agg(block, '') FROM precontext.postings
-        WHERE scope_id = %s::bigint AND term = ANY(string_to_array(%s, ' '))
-        GROUP BY term
+        SELECT term, size, CASE WHEN total - size < %(fewest)s::bigint OR total <= %(most)s::bigint
+            THEN (
+                SELECT string_agg(block, '') FROM precontext.postings
+                WHERE scope_id = %(scope)s::bigint AND term = list.term
+            ) ELSE '' END
+        FROM (
+            SELECT term, sum(length(block)) AS size,
+                   sum(sum(length(block))) OVER (ORDER BY sum(length(block)), term) AS total
+            FROM precontext.postings
+            WHERE scope_id = %(scope)s::bigint AND term = ANY(string_to_array(%(terms)s, ' '))
+            GROUP BY term
+        ) list
         """,
-        (scope_id, " ".join(terms)),
+        {
+            "scope": scope_id,
+            "terms": " ".join(terms),
+            "fewest": fewest_entries * ENTRY.itemsize,
+            "most": most_entries * ENTRY.itemsize,
+        },
     )
-    return dict(found)
+    return _in_order(terms, found)
+
+
+def terms_of(connection: Connection, scope_id: int, numbers: list[int]) -> list[tuple[int, bytes]]:
+    """Each passage's number, and all its terms with white space between them."""
+    query = """
+        SELECT number, textsend(terms) FROM precontext.passages
+        WHERE scope_id = %s::bigint AND number = ANY(%s::integer[])
+    """
+    return rows(connection, query, (scope_id, int_array(numbers)))
 
 
 def add_segment(connection: Connection, scope: Scope, passages: Sequence[Counter[str]]) -> None:
@@ -122,6 +165,11 @@ def drop(connection: Connection, scope_id: int) -> None:
     connection.execute("DELETE FROM precontext.postings WHERE scope_id = %s::bigint", (scope_id,))
 
 
+def _in_order(terms: list[str], found: list[tuple[str, int, bytes]]) -> list[PostingList]:
+    lists = {term: PostingList(size // ENTRY.itemsize, entries) for term, size, entries in found}
+    return [lists.get(term) or PostingList() for term in terms]
+
+
 def _purge_segment(
     connection: Connection, scope_id: int, segment_id: int, numbers: list[int], terms: set[str]
 ) -> None:
@@ -157,11 +205,11 @@ def _purge_segment(
 
 
 def _run_to_merge(segments: list[_Segment]) -> list[_Segment]:
-    """The newest neighbours, at least _MERGE_WIDTH of them, of which none outweighs the rest.
+    """The newest neighbours of which none outweighs the rest, so that merging stays cheap.
 
-    Each merge thus at least doubles the segment that a posting is in.
+    There must be _MERGE_WIDTH of them, or enough to fill half of the largest segment.
     """
-    for end in range(len(segments), _MERGE_WIDTH - 1, -1):
+    for end in range(len(segments), 1, -1):
         best: list[_Segment] = []
         total = largest = 0
         for start in range(end - 1, -1, -1):
@@ -169,7 +217,8 @@ def _run_to_merge(segments: list[_Segment]) -> list[_Segment]:
             largest = max(largest, segments[start].passage_count)
             if total > _LARGEST_SEGMENT:
                 break
-            if end - start >= _MERGE_WIDTH and 2 * largest <= total:
+            is_enough = end - start >= _MERGE_WIDTH or 2 * total >= _LARGEST_SEGMENT
+            if is_enough and 2 * largest <= total:
                 best = segments[start:end]
         if best:
             return best

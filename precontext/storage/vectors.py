@@ -6,11 +6,10 @@ A graph of its own keeps a scope's recall and speed independent of what other ow
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 from pgvector import HalfVector
 
 from precontext.inference.protocols import Vectors
-from precontext.schemas.passages import Ranking
+from precontext.schemas.passages import Numbers, Ranking
 from precontext.storage.database import GRAPH_BEAM, Connection, column, int_array, rows
 from precontext.storage.scopes import Scope
 
@@ -19,6 +18,10 @@ GRAPH_FROM_PASSAGES = 2_000
 
 _LARGEST_GRAPH_DIMENSIONS = 4_000  # pgvector's limit for halfvec.
 _LARGEST_BEAM = 1_000  # pgvector's limit for hnsw.ef_search.
+# A larger graph needs a wider beam for the same recall.
+_WIDER_FROM_PASSAGES, _BEAM_EXPONENT = 20_000, 0.3
+# pgvector's defaults would end a filtered walk while it is still quicker than a scan.
+_WALK_FAR = "SET LOCAL hnsw.max_scan_tuples = 100000; SET LOCAL hnsw.scan_mem_multiplier = 8"
 
 
 def table_of(scope: Scope) -> str:
@@ -76,7 +79,7 @@ def build_graph(connection: Connection, scope: Scope) -> None:
             number integer PRIMARY KEY,
             namespace text NOT NULL,
             embedding halfvec({scope.dimensions:d}) NOT NULL
-        ) WITH (toast_tuple_target = 8160);
+        ) WITH (toast_tuple_target = 8160, autovacuum_vacuum_scale_factor = 0.1);
         WITH moved AS (DELETE FROM precontext.vectors WHERE scope_id = {scope.id:d} RETURNING *)
         INSERT INTO {table} SELECT scope_id, number, namespace, embedding FROM moved;
         CREATE INDEX ON {table} USING hnsw (embedding halfvec_ip_ops);
@@ -92,7 +95,7 @@ def nearest(
     scope: Scope,
     query: Vectors,
     limit: int,
-    among: NDArray[np.int64] | None = None,
+    among: Numbers | None = None,
 ) -> Ranking:
     """The `limit` nearest passages by cosine, of the whole scope or `among` some numbers."""
     eligible = scope.passage_count if among is None else len(among)
@@ -111,11 +114,12 @@ def _walk_graph(
     scope: Scope,
     query: Vectors,
     limit: int,
-    among: NDArray[np.int64] | None,
+    among: Numbers | None,
 ) -> Ranking:
-    if limit > GRAPH_BEAM:
-        beam = min(limit, _LARGEST_BEAM)
-        connection.execute(f"SET LOCAL hnsw.ef_search = {beam:d}", prepare=False)
+    growth = max(scope.passage_count / _WIDER_FROM_PASSAGES, 1) ** _BEAM_EXPONENT
+    beam = min(max(limit, int(GRAPH_BEAM * growth)), _LARGEST_BEAM)
+    if beam > GRAPH_BEAM:
+        connection.execute(f"SET LOCAL hnsw.ef_search = {beam:d}; {_WALK_FAR}", prepare=False)
     mask = None
     if among is not None:
         flags = np.zeros(scope.next_number, dtype=np.bool_)
@@ -138,7 +142,7 @@ def _scan(
     scope: Scope,
     query: Vectors,
     limit: int,
-    among: NDArray[np.int64] | None,
+    among: Numbers | None,
 ) -> Ranking:
     numbers = None if among is None else int_array(among.tolist())
     found = rows(
