@@ -31,6 +31,8 @@ def pack_messages(
     sittings: dict[_Sitting, list[tuple[MessagePassage, str, Source]]] = {}
     said: set[tuple[_Sitting, str, str]] = set()
     for passage, score in hits:
+        if min(passage.tokens, longest) > left:
+            continue
         sitting = (passage.created_at.date(), passage.conversation)
         if (sitting, passage.speaker, passage.text) in said:
             continue

@@ -35,7 +35,8 @@ class WindowFitter:
                 lead = self._within(exchange.lead, min(cap, room) if is_newest else cap)
                 if lead.tokens > room:
                     break
-                exchange, is_newest = replace(exchange, lead=lead), False
+                exchange = exchange if lead is exchange.lead else replace(exchange, lead=lead)
+                is_newest = False
                 room -= lead.tokens
             kept.append(exchange)
         return self._fit_tools(kept)[::-1]

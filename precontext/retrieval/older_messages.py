@@ -118,14 +118,18 @@ def _is_related(
     tops: Ranking,
     keywords: KeywordLeg,
 ) -> bool:
+    def passes(cosines: Ranking) -> bool:
+        scores = relevance.relevance(cosines, coverage, query.baseline(target.embedder))
+        best = max(scores.values(), default=0)
+        # Chat is looser in its wording than documents are, so its floor doesn't rise with its size.
+        return best >= relevance.floor(best, 1)
+
+    coverage, vector = keywords.coverage, query.vector(target.embedder)
     numbers = np.array([number for number, _ in tops], np.int64)
-    cosines = vectors.nearest(
-        connection, target.scope, query.vector(target.embedder), len(tops), numbers
+    # Cosines can only add to what the keywords show, so they are often not worth reading.
+    return passes([]) or passes(
+        vectors.nearest(connection, target.scope, vector, len(tops), numbers)
     )
-    scores = relevance.relevance(cosines, keywords.coverage, query.baseline(target.embedder))
-    best = max(scores.values(), default=0)
-    # Chat is looser in its wording than documents are, so its floor doesn't rise with its size.
-    return best >= relevance.floor(best, 1)
 
 
 def _numbers_in(connection: Connection, reach: Reach, period: Period | None) -> list[int]:
@@ -150,20 +154,22 @@ def _in_context(
     query: Query,
     period: Period | None,
 ) -> list[tuple[MessagePassage, float]]:
-    best_of_day: defaultdict[tuple[str, date], float] = defaultdict(float)
-    for passage in passages:
-        day = (passage.conversation, passage.created_at.date())
-        best_of_day[day] = max(best_of_day[day], direct.get(passage.number, 0))
+    days = [(passage.conversation, passage.created_at.date()) for passage in passages]
+    best_of_day = dict.fromkeys(days, 0.0)
+    for passage, day in zip(passages, days, strict=True):
+        if (score := direct.get(passage.number, 0)) > best_of_day[day]:
+            best_of_day[day] = score
     named = _named_speakers({passage.speaker for passage in passages}, query)
     first, end = _retold(period) if period else (date.max, date.max)
     ranked = []
-    for passage in passages:
-        day = (passage.conversation, passage.created_at.date())
+    for passage, day in zip(passages, days, strict=True):
         score = scores[passage.number] + _LENT_TO_THE_DAY * best_of_day[day]
         score += _IN_THE_PERIOD * (first <= day[1] < end)
-        ranked.append((passage, score * (_NAMED_SPEAKER if passage.speaker in named else 1)))
-    ranked.sort(key=lambda hit: (-hit[1], -hit[0].number))
-    return [hit for hit in ranked if hit[1] >= _SHARE_OF_THE_BEST * ranked[0][1]]
+        score *= _NAMED_SPEAKER if passage.speaker in named else 1
+        ranked.append((score, passage.number, passage))
+    ranked.sort(reverse=True)
+    least = _SHARE_OF_THE_BEST * ranked[0][0] if ranked else 0
+    return [(passage, score) for score, _, passage in ranked if score >= least]
 
 
 def _named_speakers(speakers: set[str], query: Query) -> set[str]:
