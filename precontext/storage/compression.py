@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from precontext.storage import passages
 from precontext.storage.database import Connection, column, rows
 from precontext.storage.passages import DocumentPassage
+from precontext.storage.scopes import IS_READ
 
 _OF_THE_PASSAGE = """
     (form.version_id, form.start_char, form.end_char)
@@ -79,9 +80,27 @@ def unfinished_versions(connection: Connection) -> list[tuple[str, int]]:
         f"""
         SELECT DISTINCT passage.namespace, passage.version_id FROM precontext.passages passage
         LEFT JOIN precontext.compressed_passages form ON {_OF_THE_PASSAGE}
-        WHERE passage.version_id IS NOT NULL AND form.tokens IS NULL ORDER BY 1, 2
+        WHERE passage.version_id IS NOT NULL AND form.tokens IS NULL AND {IS_READ} ORDER BY 1, 2
         """,
     )
+
+
+def fit_to_chunks(connection: Connection, namespace: str) -> list[int]:
+    """Drop the forms of an earlier chunking. Returns the versions with passages that have none."""
+    live = "ARRAY(SELECT live_version FROM precontext.documents WHERE namespace = %s)"
+    connection.execute(
+        f"""
+        DELETE FROM precontext.compressed_passages form WHERE version_id = ANY({live})
+            AND NOT EXISTS (SELECT FROM precontext.passages passage WHERE {_OF_THE_PASSAGE})
+        """,
+        (namespace,),
+    )
+    query = f"""
+        SELECT DISTINCT passage.version_id FROM precontext.passages passage
+        LEFT JOIN precontext.compressed_passages form ON {_OF_THE_PASSAGE}
+        WHERE passage.version_id = ANY({live}) AND form.tokens IS NULL AND {IS_READ} ORDER BY 1
+    """
+    return column(connection, query, (namespace,))
 
 
 def store(connection: Connection, version_id: int, recipe: str, new: Sequence[NewForm]) -> None:
@@ -116,7 +135,7 @@ def _unfinished(connection: Connection, version_id: int, limit: int) -> list[tup
     query = f"""
         SELECT scope_id, number FROM precontext.passages passage
         LEFT JOIN precontext.compressed_passages form ON {_OF_THE_PASSAGE}
-        WHERE passage.version_id = %s::bigint AND form.tokens IS NULL
+        WHERE passage.version_id = %s::bigint AND form.tokens IS NULL AND {IS_READ}
         ORDER BY scope_id, number LIMIT %s::integer
     """
     return rows(connection, query, (version_id, limit))

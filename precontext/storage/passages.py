@@ -3,7 +3,7 @@
 import struct
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,8 @@ from precontext.storage.filters import version_matches
 from precontext.storage.scopes import Scope
 
 UNIT = struct.Struct("<II?")
+
+SourceColumn = Literal["version_id", "message_key"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,16 +71,16 @@ def numbers_where(
     return packed_numbers(connection, scope, source, [scope.namespace, *parameters])
 
 
-def vectors_of_versions(
-    connection: Connection, scope: Scope, version_ids: Sequence[int]
+def vectors_of(
+    connection: Connection, scope: Scope, source_column: SourceColumn, sources: Sequence[int]
 ) -> dict[bytes, Vectors]:
-    """By digest, so that a new version embeds only what has changed."""
+    """By digest, so that a new version or a new chunking embeds only what has changed."""
     query = f"""
         SELECT passage.digest, vector.embedding FROM precontext.passages passage
         JOIN {vectors.table_of(scope)} vector USING (scope_id, number)
-        WHERE passage.version_id = ANY(%s::bigint[]) AND passage.scope_id + 0 = %s::bigint
+        WHERE passage.{source_column} = ANY(%s::bigint[]) AND passage.scope_id + 0 = %s::bigint
     """
-    found = rows(connection, query, (list(version_ids), scope.id))
+    found = rows(connection, query, (list(sources), scope.id))
     return {digest: vectors.to_numpy(vector) for digest, vector in found}
 
 

@@ -1,17 +1,25 @@
 """Index generations, and each owner's scope within one."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 
 from precontext.inference.protocols import Vectors
+from precontext.schemas.indexes import IndexSettings
 from precontext.settings import Settings
-from precontext.storage.database import Connection, rows
+from precontext.storage.database import Connection, column, rows, scalar
 
 DOCUMENTS = "documents"
 """The owner of a namespace's documents."""
 
-_GENERATION_COLUMNS = "id, embedder, chunk_tokens, overlap_tokens"
+IS_READ = """(
+    SELECT generation.is_active FROM precontext.scopes scope
+    JOIN precontext.generations generation ON generation.id = scope.generation_id
+    WHERE scope.id = passage.scope_id
+)"""
+"""A condition on the row called `passage`. During a reindex, a source has other passages too."""
+
+GENERATION_COLUMNS = "id, embedder, chunk_tokens, overlap_tokens"
 _SCOPE_COLUMNS = """
     scope.id, scope.namespace, scope.dimensions, scope.version, scope.next_number,
     scope.passage_count, scope.term_count, scope.has_graph, scope.vector_sum
@@ -31,6 +39,10 @@ class Generation:
     embedder: str
     chunk_tokens: int
     overlap_tokens: int
+
+    @property
+    def settings(self) -> IndexSettings:
+        return IndexSettings(self.embedder, self.chunk_tokens, self.overlap_tokens)
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,9 +70,13 @@ class SearchableScope:
     """Big-endian 32-bit numbers of the removed passages that posting lists still mention."""
 
 
+def index_settings(settings: Settings) -> IndexSettings:
+    return IndexSettings(settings.embedder, settings.chunk_tokens, settings.chunk_overlap_tokens)
+
+
 def generation(connection: Connection, namespace: str) -> Generation | None:
     query = f"""
-        SELECT {_GENERATION_COLUMNS} FROM precontext.generations WHERE namespace = %s AND is_active
+        SELECT {GENERATION_COLUMNS} FROM precontext.generations WHERE namespace = %s AND is_active
     """
     found = rows(connection, query, (namespace,))
     return Generation(*found[0]) if found else None
@@ -72,9 +88,9 @@ def first_generation(connection: Connection, namespace: str, settings: Settings)
         INSERT INTO precontext.generations (namespace, embedder, chunk_tokens, overlap_tokens)
         VALUES (%s, %s, %s, %s)
         ON CONFLICT (namespace) WHERE is_active DO UPDATE SET is_active = true
-        RETURNING {_GENERATION_COLUMNS}
+        RETURNING {GENERATION_COLUMNS}
     """
-    recipe = (settings.embedder, settings.chunk_tokens, settings.chunk_overlap_tokens)
+    recipe = astuple(index_settings(settings))
     return Generation(*rows(connection, query, (namespace, *recipe))[0])
 
 
@@ -121,12 +137,43 @@ def find(connection: Connection, scope_id: int, *, lock: bool = False) -> Scope 
     return Scope(*found[0]) if found else None
 
 
-def of_owner(connection: Connection, namespace: str, owner: str) -> list[Scope]:
+def lock_if_free(connection: Connection, scope_id: int) -> bool:
+    query = "SELECT true FROM precontext.scopes WHERE id = %s::bigint FOR NO KEY UPDATE SKIP LOCKED"
+    return bool(scalar(connection, query, (scope_id,)))
+
+
+def is_read(connection: Connection, scope_id: int) -> bool:
+    """Whether it is of the active generation."""
+    query = f"SELECT {IS_READ} FROM (SELECT %s::bigint AS scope_id) passage"
+    return bool(scalar(connection, query, (scope_id,)))
+
+
+def first_ids(connection: Connection, generation_id: int, limit: int) -> list[int]:
+    query = """
+        SELECT id FROM precontext.scopes WHERE generation_id = %s::bigint
+        ORDER BY owner LIMIT %s::integer
+    """
+    return column(connection, query, (generation_id, limit))
+
+
+def without_graph(connection: Connection, generation_id: int, least_passages: int) -> list[Scope]:
+    query = f"""
+        SELECT {_SCOPE_COLUMNS} FROM precontext.scopes scope
+        WHERE generation_id = %s::bigint AND NOT has_graph AND passage_count >= %s::integer
+    """
+    return [Scope(*row) for row in rows(connection, query, (generation_id, least_passages))]
+
+
+def of_owner(
+    connection: Connection, namespace: str, owner: str, *, in_any_generation: bool = False
+) -> list[Scope]:
     """The owner's scope in the active generation, if it has one."""
     query = f"""
         SELECT {_SCOPE_COLUMNS} FROM precontext.generations generation
         JOIN precontext.scopes scope ON scope.generation_id = generation.id
-        WHERE generation.namespace = %s AND generation.is_active AND scope.owner = %s
+        WHERE generation.namespace = %s AND scope.owner = %s
+            {"" if in_any_generation else "AND generation.is_active"}
+        ORDER BY scope.id
     """
     return [Scope(*row) for row in rows(connection, query, (namespace, owner))]
 

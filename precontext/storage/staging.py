@@ -1,4 +1,7 @@
-"""A long document's chunks while child jobs embed them, so that no work is done twice."""
+"""A long document's chunks while child jobs embed them, so that no work is done twice.
+
+Each generation has its own.
+"""
 
 from collections.abc import Mapping, Sequence
 
@@ -10,43 +13,69 @@ from precontext.storage.database import Connection, rows
 
 
 def stage(
-    connection: Connection, namespace: str, version_id: int, parts: Sequence[Mapping[bytes, str]]
+    connection: Connection,
+    namespace: str,
+    generation_id: int,
+    version_id: int,
+    parts: Sequence[Mapping[bytes, str]],
 ) -> None:
     """Each part maps digests to the texts that one job will embed."""
     chunks = [(part, *chunk) for part, texts in enumerate(parts) for chunk in texts.items()]
     connection.execute(
         """
-        INSERT INTO precontext.staged_vectors (namespace, version_id, part, digest, text)
-        SELECT %s, %s::bigint, * FROM unnest(%b::integer[], %b::bytea[], %b::text[])
+        INSERT INTO precontext.staged_vectors
+            (namespace, generation_id, version_id, part, digest, text)
+        SELECT %s, %s::bigint, %s::bigint, * FROM unnest(%b::integer[], %b::bytea[], %b::text[])
+        ON CONFLICT DO NOTHING
         """,
-        (namespace, version_id, *map(list, zip(*chunks, strict=True))),
+        (namespace, generation_id, version_id, *map(list, zip(*chunks, strict=True))),
     )
 
 
-def texts_of_part(connection: Connection, version_id: int, part: int) -> dict[bytes, str]:
+def waiting_parts(connection: Connection, generation_id: int, limit: int) -> list[tuple[int, int]]:
+    """The version and number of each part that has yet to be embedded."""
+    query = """
+        SELECT DISTINCT version_id, part FROM precontext.staged_vectors
+        WHERE generation_id = %s::bigint AND embedding IS NULL ORDER BY 1, 2 LIMIT %s::integer
+    """
+    return rows(connection, query, (generation_id, limit))
+
+
+def texts_of_part(
+    connection: Connection, generation_id: int, version_id: int, part: int
+) -> dict[bytes, str]:
     query = """
         SELECT digest, text FROM precontext.staged_vectors
-        WHERE version_id = %s::bigint AND part = %s::integer
+        WHERE generation_id = %s::bigint AND version_id = %s::bigint AND part = %s::integer
+            AND embedding IS NULL
     """
-    return dict(rows(connection, query, (version_id, part)))
+    return dict(rows(connection, query, (generation_id, version_id, part)))
 
 
-def store(connection: Connection, version_id: int, by_digest: Mapping[bytes, Vectors]) -> None:
+def store(
+    connection: Connection, generation_id: int, version_id: int, by_digest: Mapping[bytes, Vectors]
+) -> None:
     connection.cursor().executemany(
         """
         UPDATE precontext.staged_vectors SET embedding = %b, text = ''
-        WHERE version_id = %s::bigint AND digest = %s
+        WHERE generation_id = %s::bigint AND version_id = %s::bigint AND digest = %s
         """,
-        [(HalfVector(vector), version_id, digest) for digest, vector in by_digest.items()],
+        [
+            (HalfVector(vector), generation_id, version_id, digest)
+            for digest, vector in by_digest.items()
+        ],
     )
 
 
-def embedded(connection: Connection, version_ids: Sequence[int]) -> dict[bytes, Vectors]:
+def embedded(
+    connection: Connection, generation_id: int, version_ids: Sequence[int]
+) -> dict[bytes, Vectors]:
     query = """
         SELECT digest, embedding FROM precontext.staged_vectors
-        WHERE version_id = ANY(%s::bigint[]) AND embedding IS NOT NULL
+        WHERE version_id = ANY(%s::bigint[]) AND generation_id = %s::bigint
+            AND embedding IS NOT NULL
     """
-    found = rows(connection, query, (list(version_ids),))
+    found = rows(connection, query, (list(version_ids), generation_id))
     return {digest: vectors.to_numpy(vector) for digest, vector in found}
 
 

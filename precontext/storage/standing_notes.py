@@ -11,7 +11,7 @@ from pgvector import HalfVector
 from precontext.inference.protocols import Vectors
 from precontext.schemas.notes import Note, NoteKind
 from precontext.schemas.writes import MemoryReference, NewMemory
-from precontext.storage import jobs, vectors
+from precontext.storage import jobs, note_vectors, vectors
 from precontext.storage.conversations import Position
 from precontext.storage.database import Connection, column, rows, scalar
 from precontext.storage.jobs import Author, Kind, NewJob, Priority
@@ -22,6 +22,7 @@ _EXPLICIT_WORTH = 1e6
 
 _MEMORIES = "note.namespace = %s AND note.user_id = %s AND note.superseded_by IS NULL"
 _PINS = "note.conversation_key = %s::bigint AND note.user_id IS NULL AND note.superseded_by IS NULL"
+_VECTOR = note_vectors.current("note")
 _NEWEST_FIRST = "ORDER BY note.created_at DESC, note.key DESC"
 
 
@@ -60,7 +61,8 @@ def remember(connection: Connection, author: Author, memory: NewMemory) -> list[
         VALUES (%s, %s, %s, now(), 'remark', %s, %s)
         ON CONFLICT (namespace, user_id, id) WHERE user_id IS NOT NULL DO UPDATE
         SET text = excluded.text, created_at = excluded.created_at, worth = excluded.worth,
-            embedding = NULL, superseded_by = NULL, message_key = NULL, conversation_key = NULL
+            embedding = NULL, next_embedder = NULL, next_embedding = NULL,
+            superseded_by = NULL, message_key = NULL, conversation_key = NULL
         WHERE note.text <> excluded.text OR note.superseded_by IS NOT NULL
         RETURNING key
         """,
@@ -138,7 +140,8 @@ def unembedded(connection: Connection, key: int) -> tuple[str, datetime] | None:
 def embed(connection: Connection, key: int, note: Note) -> bool:
     """False if the memory has changed or gone since it was read."""
     query = """
-        UPDATE precontext.standing_notes SET kind = %s, embedding = %b
+        UPDATE precontext.standing_notes
+        SET kind = %s, embedding = %b, next_embedder = NULL, next_embedding = NULL
         WHERE key = %s::bigint AND text = %s RETURNING true
     """
     return bool(scalar(connection, query, (note.kind, _vector_of(note), key, note.text)))
@@ -148,9 +151,9 @@ def rivals(connection: Connection, key: int, limit: int) -> list[Rival]:
     """The most similar standing notes of the same user, or pins of the same conversation."""
     found = rows(
         connection,
-        """
+        f"""
         SELECT note.key, note.created_at, note.message_key IS NULL, note.text, note.kind,
-               note.worth, note.user_id IS NULL, note.embedding
+               note.worth, note.user_id IS NULL, {_VECTOR}
         FROM precontext.standing_notes new, LATERAL (
             SELECT * FROM precontext.standing_notes
             WHERE namespace = new.namespace AND user_id = new.user_id AND superseded_by IS NULL
@@ -160,7 +163,7 @@ def rivals(connection: Connection, key: int, limit: int) -> list[Rival]:
                 AND user_id IS NULL AND superseded_by IS NULL
         ) note
         WHERE new.key = %s::bigint AND note.key <> new.key AND note.embedding IS NOT NULL
-        ORDER BY note.embedding <#> new.embedding LIMIT %s::integer
+        ORDER BY {_VECTOR} <#> new.embedding LIMIT %s::integer
         """,
         (key, limit),
     )
@@ -245,7 +248,7 @@ def nearest_memories(
         ORDER BY similarity DESC, note.key LIMIT %s::integer
     """
     parameters = [HalfVector(query), namespace, user, limit]
-    return _select(connection, "-(note.embedding <#> %b)", choice, parameters)
+    return _select(connection, f"-({_VECTOR} <#> %b)", choice, parameters)
 
 
 def _vector_of(note: Note) -> HalfVector | None:

@@ -49,6 +49,13 @@ def follow_up(
         _compress_later(connection, author, version.id)
 
 
+def follow_new_chunks(connection: Connection, author: Author, settings: Settings) -> None:
+    """After a reindex. A passage that covers the same text as before keeps its form."""
+    if settings.compressor:
+        for version_id in compression.fit_to_chunks(connection, author.namespace):
+            _compress_later(connection, author, version_id)
+
+
 def catch_up(runtime: Runtime) -> None:
     """Queue the documents that were indexed without compression, or with other settings."""
 

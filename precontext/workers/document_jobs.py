@@ -1,6 +1,6 @@
 """Indexing documents. A long one is embedded by child jobs, and then published whole."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import astuple, dataclass
 from pathlib import PurePath
 
@@ -8,17 +8,27 @@ from precontext.inference.protocols import Vectors
 from precontext.ingestion.readers import Reading, read
 from precontext.ingestion.sections import Section
 from precontext.schemas.passages import NewPassage
-from precontext.storage import documents, index, leases, passages, scopes, staging
+from precontext.storage import (
+    documents,
+    generations,
+    index,
+    leases,
+    passages,
+    reindex_backlog,
+    scopes,
+    staging,
+)
 from precontext.storage.database import Connection
 from precontext.storage.documents import PendingVersion
 from precontext.storage.jobs import BATCH_SIZE, Kind, NewJob, Priority
 from precontext.storage.leases import Claim
+from precontext.storage.reindex_backlog import SourceKind
 from precontext.workers import compression_jobs, summary_jobs
 from precontext.workers.runtime import Commit, Indexer, Runtime
 
 
 @dataclass(frozen=True, slots=True)
-class _Chunked:
+class Chunked:
     version: PendingVersion
     reading: Reading
     title: str | None
@@ -38,20 +48,18 @@ def index_documents(runtime: Runtime, claims: list[Claim]) -> Commit:
 
     def load(connection: Connection) -> tuple[list[PendingVersion], dict[bytes, Vectors]]:
         versions = documents.pending_versions(connection, list(claim_of))
-        known = staging.embedded(connection, list(claim_of))
+        known = staging.embedded(connection, indexer.generation_id, list(claim_of))
         replaced = [version.replaces for version in versions if version.replaces]
         for scope in scopes.of_owner(connection, namespace, scopes.DOCUMENTS) if replaced else []:
-            known |= passages.vectors_of_versions(connection, scope, replaced)
+            known |= passages.vectors_of(connection, scope, "version_id", replaced)
         return versions, known
 
     versions, vectors = runtime.database.read(load)
-    chunked = {version.id: _chunk(indexer, version, vectors) for version in versions}
-    short = [each for each in chunked.values() if not each.is_long]
-    vectors |= indexer.embed(
-        {digest: text for each in short for part in each.parts for digest, text in part.items()}
-    )
+    chunked = {version.id: chunk_document(indexer, version, vectors) for version in versions}
+    vectors |= indexer.embed(texts_of_short(chunked.values()))
 
     def commit(connection: Connection) -> None:
+        building = generations.hold_active(connection, namespace, indexer.generation_id)
         ready = []
         for version in documents.lock_still_pending(connection, namespace, versions):
             document = chunked[version.id]
@@ -66,7 +74,7 @@ def index_documents(runtime: Runtime, claims: list[Claim]) -> Commit:
                     connection, version.id, document.title, reading.text, outline
                 )
             if document.is_long:
-                _hand_out(connection, claim_of[version.id], document.parts)
+                _hand_out(connection, claim_of[version.id], indexer.generation_id, document.parts)
             else:
                 ready.append(version)
         author = claims[0].author
@@ -89,6 +97,7 @@ def index_documents(runtime: Runtime, claims: list[Claim]) -> Commit:
         index.add(
             connection, author, indexer.generation_id, scopes.DOCUMENTS, "version_id", new, vectors
         )
+        reindex_backlog.add(connection, namespace, building, SourceKind.DOCUMENT, list(new))
 
     return commit
 
@@ -96,11 +105,26 @@ def index_documents(runtime: Runtime, claims: list[Claim]) -> Commit:
 def embed_part(runtime: Runtime, claims: list[Claim]) -> Commit:
     (claim,) = claims  # A part fills a batch.
     version_id, part = claim.arguments["version"], claim.arguments["part"]
-    texts = runtime.database.read(
-        lambda connection: staging.texts_of_part(connection, version_id, part)
-    )
-    vectors = runtime.indexer(claim.author.namespace).embed(texts)
-    return lambda connection: staging.store(connection, version_id, vectors)
+    read = runtime.database.read
+    generation = read(lambda db: generations.find(db, claim.arguments["generation"]))
+    if generation is None:  # The document's job hands out parts anew, for the one that followed.
+        return lambda connection: None
+    texts = read(lambda db: staging.texts_of_part(db, generation.id, version_id, part))
+    vectors = runtime.indexer_of(generation).embed(texts)
+    return lambda connection: staging.store(connection, generation.id, version_id, vectors)
+
+
+def part_job(
+    subject: str, priority: Priority, generation_id: int, version_id: int, part: int
+) -> NewJob:
+    arguments = {"generation": generation_id, "version": version_id, "part": part}
+    return NewJob(Kind.EMBED_PART, subject, priority, arguments=arguments)
+
+
+def texts_of_short(chunked: Iterable[Chunked]) -> dict[bytes, str]:
+    """What a job embeds itself, by digest."""
+    short = [each for each in chunked if not each.is_long]
+    return {digest: text for each in short for part in each.parts for digest, text in part.items()}
 
 
 def _read(version: PendingVersion) -> Reading:
@@ -111,7 +135,9 @@ def _read(version: PendingVersion) -> Reading:
     return Reading(version.text or "", None, sections, page_starts, is_code)
 
 
-def _chunk(indexer: Indexer, version: PendingVersion, known: Mapping[bytes, Vectors]) -> _Chunked:
+def chunk_document(
+    indexer: Indexer, version: PendingVersion, known: Mapping[bytes, Vectors]
+) -> Chunked:
     reading = _read(version)
     title = version.title or reading.title or (version.filename and PurePath(version.filename).stem)
     chunks = indexer.chunker.of_document(reading, title)
@@ -124,18 +150,15 @@ def _chunk(indexer: Indexer, version: PendingVersion, known: Mapping[bytes, Vect
             room = BATCH_SIZE
         parts[-1][digest] = embedded_text
         room -= len(embedded_text.encode())
-    return _Chunked(version, reading, title, chunks, parts)
+    return Chunked(version, reading, title, chunks, parts)
 
 
-def _hand_out(connection: Connection, claim: Claim, parts: list[dict[bytes, str]]) -> None:
-    staging.stage(connection, claim.author.namespace, claim.id, parts)
+def _hand_out(
+    connection: Connection, claim: Claim, generation_id: int, parts: list[dict[bytes, str]]
+) -> None:
+    staging.stage(connection, claim.author.namespace, generation_id, claim.id, parts)
     children = [
-        NewJob(
-            Kind.EMBED_PART,
-            claim.subject,
-            Priority.BULK,
-            arguments={"version": claim.id, "part": part},
-        )
+        part_job(claim.subject, Priority.BULK, generation_id, claim.id, part)
         for part in range(len(parts))
     ]
     leases.resume_after(connection, claim, children)

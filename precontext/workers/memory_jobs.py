@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 from precontext.ingestion.notes import supersedes, take_notes
 from precontext.ingestion.written.checks import share_within
 from precontext.schemas.notes import Note
-from precontext.storage import scopes, standing_notes, written_facts
+from precontext.storage import generations, reindex_backlog, scopes, standing_notes, written_facts
 from precontext.storage.conversations import Conversation
 from precontext.storage.database import Connection
 from precontext.storage.leases import Claim
 from precontext.storage.messages import StoredMessage
+from precontext.storage.reindex_backlog import SourceKind
 from precontext.storage.standing_notes import Rival
 from precontext.workers.runtime import Commit, Runtime
 
@@ -25,6 +26,8 @@ class WrittenFact:
     message: StoredMessage
     note: Note
     replaces: Sequence[int]
+    generation_id: int
+    """Whose embedder made the note's vector."""
 
 
 def store_standing(
@@ -43,6 +46,10 @@ def store_standing(
 def store_written(
     connection: Connection, namespace: str, conversation: Conversation, facts: Sequence[WrittenFact]
 ) -> None:
+    for generation_id in {fact.generation_id for fact in facts}:
+        building = generations.hold_active(connection, namespace, generation_id)
+        keys = [fact.message.key for fact in facts]
+        reindex_backlog.add(connection, namespace, building, SourceKind.MESSAGE, keys)
     # As in indexing, the lock on a user's scope lets one worker at a time at their memory.
     for scope in scopes.of_owner(connection, namespace, conversation.owner) if facts else []:
         scopes.find(connection, scope.id, lock=True)
@@ -67,15 +74,19 @@ def index_memory(runtime: Runtime, claims: list[Claim]) -> Commit:
     if found is None:
         return lambda connection: None
     text, created_at = found
-    embedder = runtime.indexer(claim.author.namespace).embedder
+    namespace = claim.author.namespace
+    indexer = runtime.indexer(namespace)
+    embedder = indexer.embedder
     (vector,) = embedder.embed_passages([text])
     taken = take_notes(embedder, {"role": "user", "content": text}, vector, None)
     plain = Note(text, "remark", 1, is_pin=False, is_memory=True, vector=vector)
     note = replace(plain, kind=taken[0].kind) if taken else plain
 
     def commit(connection: Connection) -> None:
+        building = generations.hold_active(connection, namespace, indexer.generation_id)
         if standing_notes.embed(connection, key, note):
             _settle(connection, Rival(key, created_at, True, note))
+            reindex_backlog.add(connection, namespace, building, SourceKind.MEMORY, [key])
 
     return commit
 

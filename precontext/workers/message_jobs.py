@@ -6,10 +6,11 @@ from precontext.ingestion.notes import take_notes
 from precontext.schemas.messages import ChatMessage, text_of
 from precontext.schemas.notes import Note
 from precontext.schemas.passages import NewPassage
-from precontext.storage import conversations, index, messages
+from precontext.storage import conversations, generations, index, messages, reindex_backlog
 from precontext.storage.database import Connection
 from precontext.storage.leases import Claim
 from precontext.storage.messages import Indexed, StoredMessage
+from precontext.storage.reindex_backlog import SourceKind
 from precontext.text.compaction import shorten
 from precontext.text.markup import counting_label
 from precontext.text.request_tokens import count_message
@@ -41,6 +42,7 @@ def index_messages(runtime: Runtime, claims: list[Claim]) -> Commit:
     indexed = [_indexed(message, notes[message.key], previous) for message, previous in pending]
 
     def commit(connection: Connection) -> None:
+        building = generations.hold_active(connection, author.namespace, indexer.generation_id)
         locked = conversations.lock(connection, [each.message.conversation_key for each in indexed])
         marked = messages.mark_indexed(connection, indexed, counting_label(tokenizer_named()))
         current = [each.message for each in indexed if each.message.key in marked]
@@ -55,6 +57,7 @@ def index_messages(runtime: Runtime, claims: list[Claim]) -> Commit:
                 store_standing(
                     connection, author.namespace, locked[message.conversation_key], message, note
                 )
+        reindex_backlog.add(connection, author.namespace, building, SourceKind.MESSAGE, [*marked])
         roll_up_if_due(connection, author, list(locked.values()), runtime.settings.window)
 
     return commit

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from precontext.inference.loading import load_embedder
 from precontext.inference.protocols import Embedder, Vectors
@@ -13,6 +14,9 @@ from precontext.settings import Settings
 from precontext.storage import scopes
 from precontext.storage.database import Connection, Database
 from precontext.storage.leases import Claim
+from precontext.storage.scopes import Generation
+
+Key = TypeVar("Key")
 
 Commit = Callable[[Connection], object]
 """Stores a job's results, in the transaction that marks it done."""
@@ -26,7 +30,7 @@ class Indexer:
     embedder: Embedder
     chunker: Chunker
 
-    def embed(self, texts: Mapping[bytes, str]) -> dict[bytes, Vectors]:
+    def embed(self, texts: Mapping[Key, str]) -> dict[Key, Vectors]:
         if not texts:
             return {}
         return dict(zip(texts, self.embedder.embed_passages(list(texts.values())), strict=True))
@@ -47,6 +51,9 @@ class Runtime:
             generation = self.database.write(
                 lambda connection: scopes.first_generation(connection, namespace, self.settings)
             )
+        return self.indexer_of(generation)
+
+    def indexer_of(self, generation: Generation) -> Indexer:
         embedder = load_embedder(generation.embedder, self.settings)
         chunker = Chunker(embedder, generation.chunk_tokens, generation.overlap_tokens)
         return Indexer(generation.id, embedder, chunker)
