@@ -1,11 +1,13 @@
 """The facade's methods that change how a namespace is indexed."""
 
+import os
 from dataclasses import asdict
 from pathlib import Path
 
 from precontext.client_base import ClientBase
-from precontext.inference.loading import prepare_embedder
+from precontext.inference.loading import load_embedder
 from precontext.job import Job
+from precontext.schemas.errors import InvalidInput
 from precontext.schemas.indexes import IndexStatus
 from precontext.settings import load_settings
 from precontext.storage import generations, scopes
@@ -24,6 +26,8 @@ class IndexMethods(ClientBase):
         Reads use the old index until the job is done. A repeat joins the reindex that is under
         way, and resumes one that has failed. Raises ModelError if the embedder doesn't load.
         """
+        if isinstance(embedder, str) and os.path.isdir(embedder):  # noqa: PTH112
+            embedder = Path(embedder)  # Workers and readers start in other folders.
         given = {
             "embedder": embedder,
             "chunk_tokens": chunk_tokens,
@@ -35,8 +39,10 @@ class IndexMethods(ClientBase):
             **asdict(latest or scopes.index_settings(self.settings))
             | {name: value for name, value in given.items() if value is not None}
         )
-        if latest is None or wanted.embedder != latest.embedder:
-            prepare_embedder(wanted.embedder, self.settings)
+        if not wanted.embedder.isprintable():
+            raise InvalidInput(f"The embedder {wanted.embedder!r} is no model's name or folder.")
+        if status.settings is None or wanted.embedder != status.settings.embedder:
+            load_embedder(wanted.embedder, self.settings).embed_query("Does it run?")
         self._has_own_index_settings = False  # These arguments overrule them.
         return self._write(generations.begin, wanted)
 

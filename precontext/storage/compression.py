@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from precontext.storage import passages
 from precontext.storage.database import Connection, column, rows
 from precontext.storage.passages import DocumentPassage
-from precontext.storage.scopes import IS_READ
+from precontext.storage.scopes import in_active_documents
 
 _OF_THE_PASSAGE = """
     (form.version_id, form.start_char, form.end_char)
@@ -80,7 +80,8 @@ def unfinished_versions(connection: Connection) -> list[tuple[str, int]]:
         f"""
         SELECT DISTINCT passage.namespace, passage.version_id FROM precontext.passages passage
         LEFT JOIN precontext.compressed_passages form ON {_OF_THE_PASSAGE}
-        WHERE passage.version_id IS NOT NULL AND form.tokens IS NULL AND {IS_READ} ORDER BY 1, 2
+        WHERE passage.version_id IS NOT NULL AND form.tokens IS NULL AND {in_active_documents()}
+        ORDER BY 1, 2
         """,
     )
 
@@ -98,7 +99,8 @@ def fit_to_chunks(connection: Connection, namespace: str) -> list[int]:
     query = f"""
         SELECT DISTINCT passage.version_id FROM precontext.passages passage
         LEFT JOIN precontext.compressed_passages form ON {_OF_THE_PASSAGE}
-        WHERE passage.version_id = ANY({live}) AND form.tokens IS NULL AND {IS_READ} ORDER BY 1
+        WHERE passage.version_id = ANY({live}) AND form.tokens IS NULL
+            AND {in_active_documents()} ORDER BY 1
     """
     return column(connection, query, (namespace,))
 
@@ -135,7 +137,7 @@ def _unfinished(connection: Connection, version_id: int, limit: int) -> list[tup
     query = f"""
         SELECT scope_id, number FROM precontext.passages passage
         LEFT JOIN precontext.compressed_passages form ON {_OF_THE_PASSAGE}
-        WHERE passage.version_id = %s::bigint AND form.tokens IS NULL AND {IS_READ}
+        WHERE passage.version_id = %s::bigint AND form.tokens IS NULL AND {in_active_documents()}
         ORDER BY scope_id, number LIMIT %s::integer
     """
     return rows(connection, query, (version_id, limit))

@@ -77,7 +77,7 @@ def carry_over(
     unchanged: defaultdict[bytes, list[tuple[int, int]]] = defaultdict(list)
     query = f"""
         SELECT digest, scope_id, number FROM precontext.passages passage
-        WHERE version_id = %s::bigint AND {scopes.IS_READ}
+        WHERE version_id = %s::bigint AND {scopes.in_active_documents()}
     """
     for digest, scope_id, number in rows(connection, query, (old_version,)):
         unchanged[digest].append((scope_id, number))
@@ -158,7 +158,6 @@ def finish_removals(connection: Connection, generation_id: int) -> None:
         ORDER BY scope_id
     """
     for scope_id in column(connection, query, (generation_id,)):
-        scopes.find(connection, scope_id, lock=True)
         _take_out_deferred(connection, scope_id)
 
 
@@ -193,6 +192,7 @@ def drop_some_of(connection: Connection, generation_id: int) -> bool:
 
 def build_graph(connection: Connection, scope_id: int) -> None:
     """If the scope is large enough, and has none."""
+    scopes.lock_for_graph(connection, scope_id)
     if (scope := scopes.find(connection, scope_id, lock=True)) and vectors.needs_graph(scope):
         vectors.build_graph(connection, scope)
 
@@ -208,7 +208,7 @@ def tidy(connection: Connection, scope_id: int) -> bool:
         return True
     is_changed = postings.purge(connection, scope_id) or postings.merge(connection, scope)
     # If a graph is being built, the reindex does this once that is over.
-    if not scopes.is_read(connection, scope_id) and scopes.lock_if_free(connection, scope_id):
+    if not scopes.is_read(connection, scope_id) and scopes.hold_off_graph(connection, scope_id):
         _take_out_deferred(connection, scope_id)
     return is_changed
 
@@ -241,12 +241,13 @@ def _take_out(connection: Connection, scope_id: int, lengths: Mapping[int, int])
         scopes.record_change(connection, scope, -len(lengths), -sum(lengths.values()), -vector_sum)
 
 
-def _take_out_deferred(connection: Connection, locked_scope_id: int) -> None:
+def _take_out_deferred(connection: Connection, scope_id: int) -> None:
+    scopes.find(connection, scope_id, lock=True)  # First, so that a switch sees all or nothing.
     query = """
         DELETE FROM precontext.deferred_removals WHERE scope_id = %s::bigint
         RETURNING number, term_count
     """
-    _take_out(connection, locked_scope_id, dict(rows(connection, query, (locked_scope_id,))))
+    _take_out(connection, scope_id, dict(rows(connection, query, (scope_id,))))
 
 
 def _drop(connection: Connection, scope_id: int) -> None:

@@ -12,18 +12,12 @@ from precontext.storage.database import Connection, column, rows, scalar
 DOCUMENTS = "documents"
 """The owner of a namespace's documents."""
 
-IS_READ = """(
-    SELECT generation.is_active FROM precontext.scopes scope
-    JOIN precontext.generations generation ON generation.id = scope.generation_id
-    WHERE scope.id = passage.scope_id
-)"""
-"""A condition on the row called `passage`. During a reindex, a source has other passages too."""
-
 GENERATION_COLUMNS = "id, embedder, chunk_tokens, overlap_tokens"
 _SCOPE_COLUMNS = """
     scope.id, scope.namespace, scope.dimensions, scope.version, scope.next_number,
     scope.passage_count, scope.term_count, scope.has_graph, scope.vector_sum
 """
+_GRAPH_LOCK = "hashtextextended('precontext graph ' || %s::bigint, 0)"
 
 
 def owner_of_messages(conversation: str | None, user: str | None) -> str:
@@ -137,14 +131,25 @@ def find(connection: Connection, scope_id: int, *, lock: bool = False) -> Scope 
     return Scope(*found[0]) if found else None
 
 
-def lock_if_free(connection: Connection, scope_id: int) -> bool:
-    query = "SELECT true FROM precontext.scopes WHERE id = %s::bigint FOR NO KEY UPDATE SKIP LOCKED"
-    return bool(scalar(connection, query, (scope_id,)))
+def in_active_documents(namespace: str = "passage.namespace") -> str:
+    """A condition on the row called `passage`, given the SQL for its namespace.
+
+    During a reindex, a document's version has passages in another generation too.
+    """
+    return f"""passage.scope_id + 0 = (
+        SELECT scope.id FROM precontext.generations generation
+        JOIN precontext.scopes scope ON scope.generation_id = generation.id
+        WHERE generation.namespace = {namespace} AND generation.is_active
+            AND scope.owner = '{DOCUMENTS}'
+    )"""
 
 
 def is_read(connection: Connection, scope_id: int) -> bool:
     """Whether it is of the active generation."""
-    query = f"SELECT {IS_READ} FROM (SELECT %s::bigint AS scope_id) passage"
+    query = """
+        SELECT is_active FROM precontext.generations
+        WHERE id = (SELECT generation_id FROM precontext.scopes WHERE id = %s::bigint)
+    """
     return bool(scalar(connection, query, (scope_id,)))
 
 
@@ -203,3 +208,14 @@ def lock_for_tidying(connection: Connection, scope_id: int) -> None:
     """Keeps merges and the scope's deletion apart, without holding up those who add."""
     query = "SELECT pg_advisory_xact_lock(hashtextextended('precontext scope ' || %s::bigint, 0))"
     connection.execute(query, (scope_id,))
+
+
+def lock_for_graph(connection: Connection, scope_id: int) -> None:
+    """Tells others that the scope's own lock is about to be held for long."""
+    connection.execute(f"SELECT pg_advisory_xact_lock({_GRAPH_LOCK})", (scope_id,))
+
+
+def hold_off_graph(connection: Connection, scope_id: int) -> bool:
+    """False if the scope's graph is being built right now."""
+    query = f"SELECT pg_try_advisory_xact_lock_shared({_GRAPH_LOCK})"
+    return bool(scalar(connection, query, (scope_id,)))

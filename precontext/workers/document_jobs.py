@@ -55,7 +55,7 @@ def index_documents(runtime: Runtime, claims: list[Claim]) -> Commit:
         return versions, known
 
     versions, vectors = runtime.database.read(load)
-    chunked = {version.id: chunk_document(indexer, version, vectors) for version in versions}
+    chunked = {each.id: chunk_document(indexer, each, _read(each), vectors) for each in versions}
     vectors |= indexer.embed(texts_of_short(chunked.values()))
 
     def commit(connection: Connection) -> None:
@@ -130,15 +130,18 @@ def texts_of_short(chunked: Iterable[Chunked]) -> dict[bytes, str]:
 def _read(version: PendingVersion) -> Reading:
     if version.outline is None:
         return read(version.data or version.text or "", version.format, version.encoding)
+    return stored_reading(version)
+
+
+def stored_reading(version: PendingVersion) -> Reading:
     sections, page_starts, is_code = version.outline
     sections = [Section(start, end, tuple(headings)) for start, end, headings in sections]
     return Reading(version.text or "", None, sections, page_starts, is_code)
 
 
 def chunk_document(
-    indexer: Indexer, version: PendingVersion, known: Mapping[bytes, Vectors]
+    indexer: Indexer, version: PendingVersion, reading: Reading, known: Mapping[bytes, Vectors]
 ) -> Chunked:
-    reading = _read(version)
     title = version.title or reading.title or (version.filename and PurePath(version.filename).stem)
     chunks = indexer.chunker.of_document(reading, title)
     missing = {chunk.digest: chunk.embedded_text for chunk in chunks if chunk.digest not in known}

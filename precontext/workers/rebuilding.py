@@ -21,7 +21,7 @@ from precontext.storage.documents import PendingVersion
 from precontext.storage.jobs import Author
 from precontext.storage.reindex_backlog import Entry, IndexedMessage, SourceKind
 from precontext.storage.scopes import Generation
-from precontext.workers.document_jobs import chunk_document, texts_of_short
+from precontext.workers.document_jobs import chunk_document, stored_reading, texts_of_short
 from precontext.workers.runtime import Indexer
 
 
@@ -71,7 +71,8 @@ class Rebuilt:
         self._generation, self._sources = generation, sources
         known = sources.vectors
         self._documents = {
-            version.id: chunk_document(indexer, version, known) for version in sources.versions
+            version.id: chunk_document(indexer, version, stored_reading(version), known)
+            for version in sources.versions
         }
         self._chunks = {
             message.key: indexer.chunker.of_message(message.body) for message in sources.messages
