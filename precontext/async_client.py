@@ -109,6 +109,8 @@ class AsyncPrecontext:
     append_rows = _write(Precontext.append_rows)
     delete_dataset = _write(Precontext.delete_dataset)
     record_usage = _write(Precontext.record_usage)
+    reindex = _converting(Precontext.reindex, AsyncJob, _in_own_thread)
+    cancel_reindex = _write(Precontext.cancel_reindex)
 
     assemble = _converting(Precontext.assemble, AsyncContext.of)
     search = _read(Precontext.search)
@@ -123,6 +125,7 @@ class AsyncPrecontext:
     chart = _read(Precontext.chart)
     usage = _read(Precontext.usage)
     model_status = _read(Precontext.model_status)
+    index_status = _read(Precontext.index_status)
 
     structured = _slow(Precontext.structured)
     wait = _slow(Precontext.wait)

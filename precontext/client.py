@@ -10,6 +10,7 @@ from precontext.assembly.prompt import assemble
 from precontext.assembly.read_source import Readable
 from precontext.assembly.tool_calls import Toolbox
 from precontext.client_datasets import DatasetMethods
+from precontext.client_indexes import IndexMethods
 from precontext.client_models import ModelMethods
 from precontext.client_usage import UsageMethods
 from precontext.files import with_file_read
@@ -31,7 +32,7 @@ from precontext.telemetry.tracing import traced_methods
 
 
 @traced_methods
-class Precontext(DatasetMethods, ModelMethods, UsageMethods):
+class Precontext(DatasetMethods, IndexMethods, ModelMethods, UsageMethods):
     """One namespace's context engine. It connects on first use, and threads may share it.
 
     Keyword arguments override the PRECONTEXT_* environment variables of the same names. A write

@@ -97,7 +97,9 @@ class ClientBase:
         self._has_own_index_settings = False
         if (actual.embedder, actual.chunk_tokens) != (wanted.embedder, wanted.chunk_tokens):
             logger.warning(
-                "The namespace %r keeps the index that it has: %s", self.namespace, actual
+                "The namespace %r is indexed with %s. `reindex` changes that.",
+                self.namespace,
+                actual.settings,
             )
 
     def _find_redis(self) -> str | None:

@@ -70,6 +70,8 @@ def read_source(**arguments):
 
 def test_every_method_has_a_route():
     methods = {name for name in dir(Precontext) if not name.startswith("_")} - {"close"}
+    # Which models the servers load is the operator's choice, not that of a key's holder.
+    methods -= {"reindex", "cancel_reindex", "index_status"}
     assert (methods | set(WRITES)) - set(ROUTES) == set()
 
 

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from precontext.cli import adding, demo, evaluating, reading, reporting, serving, stack
+from precontext.cli import adding, demo, evaluating, reading, reindexing, reporting, serving, stack
 from precontext.schemas.errors import PrecontextError
 
 app = typer.Typer(
@@ -14,7 +14,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for module in (demo, adding, reading, evaluating, reporting, serving, stack):
+for module in (demo, adding, reading, evaluating, reindexing, reporting, serving, stack):
     app.add_typer(module.commands)
 
 

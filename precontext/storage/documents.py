@@ -12,6 +12,7 @@ from precontext.storage import index, jobs
 from precontext.storage.database import Connection, column, rows
 from precontext.storage.filters import version_matches
 from precontext.storage.jobs import BATCH_SIZE, Author, Kind, NewJob, Priority
+from precontext.storage.scopes import in_active_documents
 
 _STORED_FIELDS = (
     "id",
@@ -191,7 +192,8 @@ def _describe(
         f"""
         SELECT document.id, version.title, version.metadata, job.status, job.error,
                document.latest_version,
-               (SELECT count(*) FROM precontext.passages WHERE version_id = version.id)
+               (SELECT count(*) FROM precontext.passages passage
+                WHERE version_id = version.id AND {in_active_documents("document.namespace")})
                {more_columns}
         FROM precontext.documents document
         JOIN precontext.document_versions version

@@ -31,6 +31,10 @@ class Kind(StrEnum):
     LOAD_DATASET = "load_dataset"
     APPEND_ROWS = "append_rows"
     COMPRESS = "compress"
+    REINDEX = "reindex"
+    REINDEX_PART = "reindex_part"
+    BUILD_GRAPH = "build_graph"
+    DROP_GENERATION = "drop_generation"
 
 
 DATASET_KINDS = (Kind.LOAD_DATASET, Kind.APPEND_ROWS)

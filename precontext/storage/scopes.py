@@ -1,21 +1,23 @@
 """Index generations, and each owner's scope within one."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 
 from precontext.inference.protocols import Vectors
+from precontext.schemas.indexes import IndexSettings
 from precontext.settings import Settings
-from precontext.storage.database import Connection, rows
+from precontext.storage.database import Connection, column, rows, scalar
 
 DOCUMENTS = "documents"
 """The owner of a namespace's documents."""
 
-_GENERATION_COLUMNS = "id, embedder, chunk_tokens, overlap_tokens"
+GENERATION_COLUMNS = "id, embedder, chunk_tokens, overlap_tokens"
 _SCOPE_COLUMNS = """
     scope.id, scope.namespace, scope.dimensions, scope.version, scope.next_number,
     scope.passage_count, scope.term_count, scope.has_graph, scope.vector_sum
 """
+_GRAPH_LOCK = "hashtextextended('precontext graph ' || %s::bigint, 0)"
 
 
 def owner_of_messages(conversation: str | None, user: str | None) -> str:
@@ -31,6 +33,10 @@ class Generation:
     embedder: str
     chunk_tokens: int
     overlap_tokens: int
+
+    @property
+    def settings(self) -> IndexSettings:
+        return IndexSettings(self.embedder, self.chunk_tokens, self.overlap_tokens)
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,9 +64,13 @@ class SearchableScope:
     """Big-endian 32-bit numbers of the removed passages that posting lists still mention."""
 
 
+def index_settings(settings: Settings) -> IndexSettings:
+    return IndexSettings(settings.embedder, settings.chunk_tokens, settings.chunk_overlap_tokens)
+
+
 def generation(connection: Connection, namespace: str) -> Generation | None:
     query = f"""
-        SELECT {_GENERATION_COLUMNS} FROM precontext.generations WHERE namespace = %s AND is_active
+        SELECT {GENERATION_COLUMNS} FROM precontext.generations WHERE namespace = %s AND is_active
     """
     found = rows(connection, query, (namespace,))
     return Generation(*found[0]) if found else None
@@ -72,9 +82,9 @@ def first_generation(connection: Connection, namespace: str, settings: Settings)
         INSERT INTO precontext.generations (namespace, embedder, chunk_tokens, overlap_tokens)
         VALUES (%s, %s, %s, %s)
         ON CONFLICT (namespace) WHERE is_active DO UPDATE SET is_active = true
-        RETURNING {_GENERATION_COLUMNS}
+        RETURNING {GENERATION_COLUMNS}
     """
-    recipe = (settings.embedder, settings.chunk_tokens, settings.chunk_overlap_tokens)
+    recipe = astuple(index_settings(settings))
     return Generation(*rows(connection, query, (namespace, *recipe))[0])
 
 
@@ -121,12 +131,54 @@ def find(connection: Connection, scope_id: int, *, lock: bool = False) -> Scope 
     return Scope(*found[0]) if found else None
 
 
-def of_owner(connection: Connection, namespace: str, owner: str) -> list[Scope]:
+def in_active_documents(namespace: str = "passage.namespace") -> str:
+    """A condition on the row called `passage`, given the SQL for its namespace.
+
+    During a reindex, a document's version has passages in another generation too.
+    """
+    return f"""passage.scope_id + 0 = (
+        SELECT scope.id FROM precontext.generations generation
+        JOIN precontext.scopes scope ON scope.generation_id = generation.id
+        WHERE generation.namespace = {namespace} AND generation.is_active
+            AND scope.owner = '{DOCUMENTS}'
+    )"""
+
+
+def is_read(connection: Connection, scope_id: int) -> bool:
+    """Whether it is of the active generation."""
+    query = """
+        SELECT is_active FROM precontext.generations
+        WHERE id = (SELECT generation_id FROM precontext.scopes WHERE id = %s::bigint)
+    """
+    return bool(scalar(connection, query, (scope_id,)))
+
+
+def first_ids(connection: Connection, generation_id: int, limit: int) -> list[int]:
+    query = """
+        SELECT id FROM precontext.scopes WHERE generation_id = %s::bigint
+        ORDER BY owner LIMIT %s::integer
+    """
+    return column(connection, query, (generation_id, limit))
+
+
+def without_graph(connection: Connection, generation_id: int, least_passages: int) -> list[Scope]:
+    query = f"""
+        SELECT {_SCOPE_COLUMNS} FROM precontext.scopes scope
+        WHERE generation_id = %s::bigint AND NOT has_graph AND passage_count >= %s::integer
+    """
+    return [Scope(*row) for row in rows(connection, query, (generation_id, least_passages))]
+
+
+def of_owner(
+    connection: Connection, namespace: str, owner: str, *, in_any_generation: bool = False
+) -> list[Scope]:
     """The owner's scope in the active generation, if it has one."""
     query = f"""
         SELECT {_SCOPE_COLUMNS} FROM precontext.generations generation
         JOIN precontext.scopes scope ON scope.generation_id = generation.id
-        WHERE generation.namespace = %s AND generation.is_active AND scope.owner = %s
+        WHERE generation.namespace = %s AND scope.owner = %s
+            {"" if in_any_generation else "AND generation.is_active"}
+        ORDER BY scope.id
     """
     return [Scope(*row) for row in rows(connection, query, (namespace, owner))]
 
@@ -156,3 +208,14 @@ def lock_for_tidying(connection: Connection, scope_id: int) -> None:
     """Keeps merges and the scope's deletion apart, without holding up those who add."""
     query = "SELECT pg_advisory_xact_lock(hashtextextended('precontext scope ' || %s::bigint, 0))"
     connection.execute(query, (scope_id,))
+
+
+def lock_for_graph(connection: Connection, scope_id: int) -> None:
+    """Tells others that the scope's own lock is about to be held for long."""
+    connection.execute(f"SELECT pg_advisory_xact_lock({_GRAPH_LOCK})", (scope_id,))
+
+
+def hold_off_graph(connection: Connection, scope_id: int) -> bool:
+    """False if the scope's graph is being built right now."""
+    query = f"SELECT pg_try_advisory_xact_lock_shared({_GRAPH_LOCK})"
+    return bool(scalar(connection, query, (scope_id,)))

@@ -10,6 +10,7 @@ from precontext.workers import (
     document_jobs,
     memory_jobs,
     message_jobs,
+    reindex_jobs,
     rollup_jobs,
     summary_jobs,
     usage_jobs,
@@ -44,5 +45,9 @@ HANDLERS: dict[Kind, Handler] = {
     Kind.LOAD_DATASET: dataset_jobs.load_dataset,
     Kind.APPEND_ROWS: dataset_jobs.append_rows,
     Kind.COMPRESS: compression_jobs.compress_passages,
+    Kind.REINDEX: reindex_jobs.reindex,
+    Kind.REINDEX_PART: reindex_jobs.reindex_part,
+    Kind.BUILD_GRAPH: reindex_jobs.build_graph,
+    Kind.DROP_GENERATION: reindex_jobs.drop_generation,
 }
 HANDLERS = observed(HANDLERS)

@@ -46,12 +46,13 @@ class CheckpointWriter(ExtractiveSummariser):
         # A leaf that is only rebuilt has given its facts before.
         is_new = messages[0].position > self._conversation.checkpoint
         if written.facts and is_new and self._conversation.user:
-            embedder = self._runtime.indexer(self._author.namespace).embedder
-            vectors = embedder.embed_passages([fact.text for fact in written.facts])
+            indexer = self._runtime.indexer(self._author.namespace)
+            vectors = indexer.embedder.embed_passages([fact.text for fact in written.facts])
             by_key = {message.key: message for message in messages}
             for fact, vector in zip(written.facts, vectors, strict=True):
                 note = Note(fact.text, fact.kind, _FACT_WORTH, False, True, vector)
-                self._facts.append(WrittenFact(by_key[fact.message_key], note, fact.replaces))
+                message = by_key[fact.message_key]
+                self._facts.append(WrittenFact(message, note, fact.replaces, indexer.generation_id))
         return written.summary
 
     def store_facts(self, connection: Connection) -> None:
