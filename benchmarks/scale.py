@@ -26,6 +26,7 @@ def load(arguments, settings: Settings, sizes: dict[str, int]) -> None:
     for namespace, count in sizes.items():
         if not database.read(lambda db, name=namespace: scopes.generation(db, name)):
             synthetic.fill(database, settings, namespace, count, sources())
+        synthetic.tidy(database, namespace)
     if sources.cache_info().currsize:
         with connect(settings.find_database()) as connection:
             connection.execute("VACUUM ANALYZE")

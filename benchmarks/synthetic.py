@@ -113,7 +113,7 @@ def sources(data: Path, settings: Settings) -> list[Source]:
 def fill(
     database: Database, settings: Settings, namespace: str, count: int, among: list[Source]
 ) -> None:
-    """Give a new namespace so many passages, and do its upkeep."""
+    """Give a new namespace so many passages."""
     rng = np.random.default_rng(list(hashlib.sha256(namespace.encode()).digest()))
     generation = database.write(lambda db: scopes.first_generation(db, namespace, settings))
     for start in range(0, count, _AT_ONCE):
@@ -126,6 +126,9 @@ def fill(
                 db, namespace, generation.id, passages, embeddings, rng
             )
         )
+
+
+def tidy(database: Database, namespace: str) -> None:
     (scope,) = database.read(lambda db: scopes.of_owner(db, namespace, scopes.DOCUMENTS))
     while database.write(lambda db: postings.merge(db, scope)):
         pass

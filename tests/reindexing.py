@@ -151,7 +151,7 @@ class Site(Ledger):
         leftovers = (
             "generations WHERE NOT is_active",
             "standing_notes WHERE next_embedder IS NOT NULL",
-            *("reindex_backlog", "deferred_removals", "staged_vectors", "dead_passages"),
+            *("reindex_backlog", "staged_vectors", "dead_passages"),
             "postings WHERE scope_id NOT IN (SELECT id FROM precontext.scopes)",
             "vectors WHERE (scope_id, number) NOT IN "
             "(SELECT scope_id, number FROM precontext.passages)",

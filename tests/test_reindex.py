@@ -360,25 +360,15 @@ def test_reindexes_may_follow_each_other_before_anything_is_dropped(site):
     site.check_tidy()
 
 
-def test_a_large_scope_gets_its_graph_last_and_holds_up_no_delete(site, monkeypatch):
+def test_a_large_scope_has_its_graph_by_the_switch(site, monkeypatch):
     monkeypatch.setattr(vectors, "GRAPH_FROM_PASSAGES", 30)
     monkeypatch.setattr(index, "_DROPPED_PASSAGES", 25)
     fill(site)
     graphs = "SELECT tablename FROM pg_indexes WHERE indexdef LIKE '%hnsw%'"
     (old,) = site.sql(graphs)
     job = site.pc.reindex(embedder=WIDE)
-    while (claims := site.claim())[0].kind != Kind.BUILD_GRAPH:
-        site.commit((claims, HANDLERS[claims[0].kind](site.runtime, claims)))
-    assert site.sql(graphs) == [old]
-
-    def while_building(connection):
-        index.build_graph(connection, claims[0].arguments["scope"])
-        site.pc.delete_document("network")
-        site.pc.add_document("d1", "It is short now.")
-        site.drain(besides=2)
-
-    site.database.write(while_building)
-    site.finish(claims, lambda _: None)
+    site.pc.delete_document("network")
+    site.pc.add_document("d1", "It is short now.")
     site.commit(site.before_the_switch())
     assert job.status == "done" and len(site.sql(graphs)) == 2
     site.drain()

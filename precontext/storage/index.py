@@ -14,7 +14,6 @@ from precontext.storage import jobs, postings, scopes, vectors
 from precontext.storage.database import Connection, column, rows
 from precontext.storage.jobs import Author, Kind, NewJob, Priority
 from precontext.storage.passages import UNIT, SourceColumn
-from precontext.storage.scopes import Scope
 
 _CARRIED_FIELDS = ("start_char", "end_char", "page", "heading", "tokens", "counted_with")
 _PASSAGE_TYPES = "int8 int4 text int8 int4 int4 int4 int4 text bytea int4 text text bytea text"
@@ -66,7 +65,7 @@ def add(
     postings.add_segment(connection, scope, terms)
     vector_sum = np.array(embeddings, np.float16).astype(np.float32).sum(axis=0)  # As stored.
     scopes.record_change(connection, scope, len(new), sum(map(Counter.total, terms)), vector_sum)
-    if _is_due_a_graph(connection, scope, len(new)) or postings.needs_merging(connection, scope.id):
+    if vectors.needs_graph(scope, len(new)) or postings.needs_merging(connection, scope.id):
         tidy_later(connection, author, scope.id)
 
 
@@ -108,10 +107,7 @@ def carry_over(
 def remove(
     connection: Connection, author: Author, source_column: SourceColumn, sources: Sequence[int]
 ) -> list[int]:
-    """Delete the sources' passages in all generations. Returns the jobs that clean up after them.
-
-    A scope that nobody reads is left unlocked, since its graph may be in the making for long.
-    """
+    """Hide the sources' passages in all generations. Returns the jobs that clean up."""
     if not sources:
         return []
     removed = rows(
@@ -123,42 +119,23 @@ def remove(
         ), remembered AS (
             INSERT INTO precontext.dead_passages (scope_id, number, namespace, terms)
             SELECT scope_id, number, namespace, terms FROM removed
-        ), unread AS (
-            -- The lock keeps a switch back until it can see what is deferred here.
-            SELECT scope.id FROM precontext.scopes scope
-            JOIN precontext.generations generation ON generation.id = scope.generation_id
-            WHERE scope.id = ANY(ARRAY(SELECT DISTINCT scope_id FROM removed))
-                AND NOT generation.is_active
-            FOR SHARE OF generation
-        ), deferred AS (
-            INSERT INTO precontext.deferred_removals (scope_id, number, namespace, term_count)
-            SELECT scope_id, number, namespace, term_count FROM removed
-            WHERE scope_id IN (SELECT id FROM unread)
         )
-        SELECT scope_id, scope_id IN (SELECT id FROM unread), number, term_count FROM removed
+        SELECT scope_id, number, term_count FROM removed
         """,
         (list(sources),),
     )
-    by_scope: defaultdict[tuple[int, bool], dict[int, int]] = defaultdict(dict)
-    for scope_id, is_deferred, number, term_count in removed:
-        by_scope[scope_id, is_deferred][number] = term_count
+    by_scope: defaultdict[int, dict[int, int]] = defaultdict(dict)
+    for scope_id, number, term_count in removed:
+        by_scope[scope_id][number] = term_count
     job_ids = []
-    for (scope_id, is_deferred), lengths in sorted(by_scope.items()):
-        if not is_deferred:
-            _take_out(connection, scope_id, lengths)
-        job_ids.append(tidy_later(connection, author, scope_id))
+    for scope_id, lengths in sorted(by_scope.items()):
+        if scope := scopes.find(connection, scope_id, lock=True):
+            vector_sum = vectors.remove(connection, scope, list(lengths))
+            scopes.record_change(
+                connection, scope, -len(lengths), -sum(lengths.values()), -vector_sum
+            )
+            job_ids.append(tidy_later(connection, author, scope_id))
     return job_ids
-
-
-def finish_removals(connection: Connection, generation_id: int) -> None:
-    """Do what `remove` has deferred in a generation."""
-    query = """
-        SELECT DISTINCT scope_id FROM precontext.deferred_removals
-        WHERE (SELECT generation_id FROM precontext.scopes WHERE id = scope_id) = %s::bigint
-        ORDER BY scope_id
-    """
-    for scope_id in column(connection, query, (generation_id,)):
-        _take_out_deferred(connection, scope_id)
 
 
 def drop_owner(connection: Connection, namespace: str, owner: str) -> None:
@@ -190,34 +167,23 @@ def drop_some_of(connection: Connection, generation_id: int) -> bool:
     return bool(scope_ids)
 
 
-def build_graph(connection: Connection, scope_id: int) -> None:
-    """If the scope is large enough, and has none."""
-    scopes.lock_for_graph(connection, scope_id)
-    if (scope := scopes.find(connection, scope_id, lock=True)) and vectors.needs_graph(scope):
-        vectors.build_graph(connection, scope)
-
-
 def tidy(connection: Connection, scope_id: int) -> bool:
     """Do one bounded step of a scope's upkeep. False once there was nothing left to do."""
     scopes.lock_for_tidying(connection, scope_id)
     scope = scopes.find(connection, scope_id)
     if scope is None:
         return False
-    if _is_due_a_graph(connection, scope):
-        build_graph(connection, scope_id)
+    if vectors.needs_graph(scope):
+        vectors.build_graph(connection, scopes.find(connection, scope_id, lock=True) or scope)
         return True
-    is_changed = postings.purge(connection, scope_id) or postings.merge(connection, scope)
-    # If a graph is being built, the reindex does this once that is over.
-    if not scopes.is_read(connection, scope_id) and scopes.hold_off_graph(connection, scope_id):
-        _take_out_deferred(connection, scope_id)
-    return is_changed
+    return postings.purge(connection, scope_id) or postings.merge(connection, scope)
 
 
 def needs_tidying(connection: Connection, scope_id: int) -> bool:
     scope = scopes.find(connection, scope_id)
     query = "SELECT true FROM precontext.dead_passages WHERE scope_id = %s::bigint LIMIT 1"
     return scope is not None and (
-        _is_due_a_graph(connection, scope)
+        vectors.needs_graph(scope)
         or bool(column(connection, query, (scope_id,)))
         or postings.needs_merging(connection, scope_id)
     )
@@ -227,27 +193,6 @@ def tidy_later(connection: Connection, author: Author, scope_id: int) -> int:
     return jobs.add_upkeep(
         connection, author, NewJob(Kind.TIDY_INDEX, str(scope_id), Priority.UPKEEP)
     )
-
-
-def _is_due_a_graph(connection: Connection, scope: Scope, added_passages: int = 0) -> bool:
-    """A reindex builds its own, once its scopes are full."""
-    return vectors.needs_graph(scope, added_passages) and scopes.is_read(connection, scope.id)
-
-
-def _take_out(connection: Connection, scope_id: int, lengths: Mapping[int, int]) -> None:
-    """The vectors and statistics of removed passages, given as term counts by number."""
-    if lengths and (scope := scopes.find(connection, scope_id, lock=True)):
-        vector_sum = vectors.remove(connection, scope, list(lengths))
-        scopes.record_change(connection, scope, -len(lengths), -sum(lengths.values()), -vector_sum)
-
-
-def _take_out_deferred(connection: Connection, scope_id: int) -> None:
-    scopes.find(connection, scope_id, lock=True)  # First, so that a switch sees all or nothing.
-    query = """
-        DELETE FROM precontext.deferred_removals WHERE scope_id = %s::bigint
-        RETURNING number, term_count
-    """
-    _take_out(connection, scope_id, dict(rows(connection, query, (scope_id,))))
 
 
 def _drop(connection: Connection, scope_id: int) -> None:

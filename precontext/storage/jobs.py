@@ -33,7 +33,6 @@ class Kind(StrEnum):
     COMPRESS = "compress"
     REINDEX = "reindex"
     REINDEX_PART = "reindex_part"
-    BUILD_GRAPH = "build_graph"
     DROP_GENERATION = "drop_generation"
 
 

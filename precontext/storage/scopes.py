@@ -7,7 +7,7 @@ import numpy as np
 from precontext.inference.protocols import Vectors
 from precontext.schemas.indexes import IndexSettings
 from precontext.settings import Settings
-from precontext.storage.database import Connection, column, rows, scalar
+from precontext.storage.database import Connection, column, rows
 
 DOCUMENTS = "documents"
 """The owner of a namespace's documents."""
@@ -17,7 +17,6 @@ _SCOPE_COLUMNS = """
     scope.id, scope.namespace, scope.dimensions, scope.version, scope.next_number,
     scope.passage_count, scope.term_count, scope.has_graph, scope.vector_sum
 """
-_GRAPH_LOCK = "hashtextextended('precontext graph ' || %s::bigint, 0)"
 
 
 def owner_of_messages(conversation: str | None, user: str | None) -> str:
@@ -144,15 +143,6 @@ def in_active_documents(namespace: str = "passage.namespace") -> str:
     )"""
 
 
-def is_read(connection: Connection, scope_id: int) -> bool:
-    """Whether it is of the active generation."""
-    query = """
-        SELECT is_active FROM precontext.generations
-        WHERE id = (SELECT generation_id FROM precontext.scopes WHERE id = %s::bigint)
-    """
-    return bool(scalar(connection, query, (scope_id,)))
-
-
 def first_ids(connection: Connection, generation_id: int, limit: int) -> list[int]:
     query = """
         SELECT id FROM precontext.scopes WHERE generation_id = %s::bigint
@@ -208,14 +198,3 @@ def lock_for_tidying(connection: Connection, scope_id: int) -> None:
     """Keeps merges and the scope's deletion apart, without holding up those who add."""
     query = "SELECT pg_advisory_xact_lock(hashtextextended('precontext scope ' || %s::bigint, 0))"
     connection.execute(query, (scope_id,))
-
-
-def lock_for_graph(connection: Connection, scope_id: int) -> None:
-    """Tells others that the scope's own lock is about to be held for long."""
-    connection.execute(f"SELECT pg_advisory_xact_lock({_GRAPH_LOCK})", (scope_id,))
-
-
-def hold_off_graph(connection: Connection, scope_id: int) -> bool:
-    """False if the scope's graph is being built right now."""
-    query = f"SELECT pg_try_advisory_xact_lock_shared({_GRAPH_LOCK})"
-    return bool(scalar(connection, query, (scope_id,)))

@@ -47,7 +47,6 @@ HANDLERS: dict[Kind, Handler] = {
     Kind.COMPRESS: compression_jobs.compress_passages,
     Kind.REINDEX: reindex_jobs.reindex,
     Kind.REINDEX_PART: reindex_jobs.reindex_part,
-    Kind.BUILD_GRAPH: reindex_jobs.build_graph,
     Kind.DROP_GENERATION: reindex_jobs.drop_generation,
 }
 HANDLERS = observed(HANDLERS)

@@ -37,7 +37,6 @@ def reindex(runtime: Runtime, claims: list[Claim]) -> Commit:
         raise InvalidInput(generations.CANCELLED)
     indexer = runtime.indexer_of(generation)
     database.write(lambda db: reindex_backlog.add_all(db, namespace, generation.id))
-    database.write(lambda db: index.finish_removals(db, generation.id))
     if round_ := database.read(lambda db: _next_round(db, generation, leaving_size=BATCH_SIZE)):
         return lambda connection: leases.resume_after(connection, claim, round_)
     # Even with nothing left to embed, a model that these workers can't run must not take over.
@@ -58,7 +57,6 @@ def reindex(runtime: Runtime, claims: list[Claim]) -> Commit:
             leases.resume_after(connection, claim, more)
         else:
             generations.switch(connection, claim.author, generation)
-            index.finish_removals(connection, generation.id)
 
     return commit
 
@@ -71,18 +69,6 @@ def reindex_part(runtime: Runtime, claims: list[Claim]) -> Commit:
     ids = claim.arguments["entries"]
     entries = runtime.database.read(lambda db: reindex_backlog.among(db, generation.id, ids))
     return _rebuild(runtime, claim, generation, entries)
-
-
-def build_graph(runtime: Runtime, claims: list[Claim]) -> Commit:
-    (claim,) = claims
-
-    def build(connection: Connection) -> None:
-        if generations.find(connection, int(claim.subject)):
-            index.build_graph(connection, claim.arguments["scope"])
-
-    # Outside the job's own transaction, which would keep its siblings from finishing.
-    runtime.database.write(build)
-    return lambda connection: None
 
 
 def drop_generation(runtime: Runtime, claims: list[Claim]) -> Commit:
@@ -123,7 +109,7 @@ def _rebuild(
 
 
 def _next_round(connection: Connection, generation: Generation, leaving_size: int) -> list[NewJob]:
-    """Long documents' parts, else the backlog, else graphs, which are quickest built last."""
+    """Long documents' parts, else the backlog, else the graphs that upkeep has yet to start."""
     subject = str(generation.id)
     if parts := staging.waiting_parts(connection, generation.id, _JOBS_OF_A_ROUND):
         return [part_job(subject, Priority.LAST, generation.id, *part) for part in parts]
@@ -135,7 +121,7 @@ def _next_round(connection: Connection, generation: Generation, leaving_size: in
             for each in ids
         ]
     return [
-        NewJob(Kind.BUILD_GRAPH, subject, Priority.LAST, arguments={"scope": scope.id})
+        NewJob(Kind.TIDY_INDEX, str(scope.id), Priority.LAST)
         for scope in scopes.without_graph(connection, generation.id, vectors.GRAPH_FROM_PASSAGES)
         if vectors.needs_graph(scope)
     ][:_JOBS_OF_A_ROUND]

@@ -25,17 +25,11 @@ CREATE TABLE precontext.reindex_backlog (
     PRIMARY KEY (generation_id, id)
 ) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 20000);
 
--- Passages removed from a scope that nobody reads, whose vectors and statistics have yet to follow.
-CREATE TABLE precontext.deferred_removals (
-    scope_id bigint NOT NULL REFERENCES precontext.scopes ON DELETE CASCADE,
-    number integer NOT NULL,
-    namespace text NOT NULL,
-    term_count integer NOT NULL,
-    PRIMARY KEY (scope_id, number)
-);
-
 ALTER TABLE precontext.staged_vectors
-    ADD COLUMN generation_id bigint NOT NULL REFERENCES precontext.generations ON DELETE CASCADE,
+    ADD COLUMN generation_id bigint REFERENCES precontext.generations ON DELETE CASCADE;
+UPDATE precontext.staged_vectors staged
+SET generation_id = (SELECT id FROM precontext.generations WHERE namespace = staged.namespace);
+ALTER TABLE precontext.staged_vectors
     DROP CONSTRAINT staged_vectors_pkey,
     ADD PRIMARY KEY (version_id, generation_id, digest);
 CREATE INDEX staged_vectors_waiting ON precontext.staged_vectors (generation_id, version_id, part)
