@@ -34,4 +34,4 @@ lint: install
 
 bench: install .peers/.installed
 	$(if $(DATA),,$(error Name the data folder: make bench DATA=path))
-	$(BIN)/python -m benchmarks.speed $(DATA) --peer-python .peers/bin/python
+	$(BIN)/python -m benchmarks.speed $(DATA) --peer-python .peers/bin/python $(ARGS)

@@ -67,20 +67,3 @@ def print_table(header: list[str], rows: list[list]) -> None:
         cells = (f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row)
         print(f"| {' | '.join(cells)} |", flush=True)
     print()
-
-
-def measure_requests(data: RetrievalSet, request, embed, search) -> dict:
-    """Time each query once, after a warm-up on other text, and then score the searches."""
-    for document in data.documents[:20]:
-        request(document["text"][:80])
-    texts = list(dict.fromkeys(query["text"] for query in data.queries))
-    # In turns, so that a machine's drifting speed affects both alike.
-    pairs = [(timed_ms(request, text), timed_ms(embed, text)) for text in texts]
-    p50, p95 = p50_p95([whole for whole, _ in pairs])
-    return {
-        "p50": p50,
-        "p95": p95,
-        "embedding": statistics.median(embedding for _, embedding in pairs),
-        "rest": statistics.median(whole - embedding for whole, embedding in pairs),
-        "ndcg": statistics.mean(data.ndcg(query, search(query["text"])) for query in data.queries),
-    }

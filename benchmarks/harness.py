@@ -13,6 +13,7 @@ from precontext import Precontext
 from precontext.inference.loading import prepare_embedder
 from precontext.local import stack
 from precontext.settings import Settings, load_settings
+from precontext.storage.database import connect, scalar
 
 
 def parser(description: str) -> argparse.ArgumentParser:
@@ -48,3 +49,13 @@ def load(data: RetrievalSet, settings: Settings) -> tuple[Precontext, float | No
     pc.add_documents(data.documents)
     pc.wait(timeout=None)
     return pc, None if was_loaded else len(data.documents) / (time.perf_counter() - started)
+
+
+def other_database(settings: Settings, name: str, *, emptied: bool = False) -> str:
+    """The URL of another database on the stack's server."""
+    with connect(settings.find_database()) as connection:
+        if emptied:
+            connection.execute(f"DROP DATABASE IF EXISTS {name} WITH (FORCE)")
+        if not scalar(connection, "SELECT true FROM pg_database WHERE datname = %s", [name]):
+            connection.execute(f"CREATE DATABASE {name}")
+    return settings.find_database().replace("/precontext?", f"/{name}?")
