@@ -3,6 +3,7 @@
 import hashlib
 import sqlite3
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from pathlib import Path
 from unittest import mock
 
@@ -61,8 +62,9 @@ def rankings(data: RetrievalSet, model: Unquantised, settings: Settings) -> dict
     # No other thread renews leases, and summaries play no part in a ranking.
     pc = Precontext(data.name, home=settings.home, database_url=url, lease_seconds=3_600)
     handlers = HANDLERS | {Kind.SUMMARISE_DOCUMENT: lambda *_: lambda _: None}
-    runner = Runner(Runtime(pc.settings, Database(lambda: url)), handlers, lambda: None)
-    with pc, mock.patch.object(loading, "_shared", lambda *_: model):
+    database = Database(lambda: url)
+    runner = Runner(Runtime(pc.settings, database), handlers, lambda: None)
+    with pc, closing(database), mock.patch.object(loading, "_shared", lambda *_: model):
         job = pc.add_documents(data.documents)
         runner.drain()
         job.wait(timeout=0)

@@ -43,7 +43,6 @@ class Haystack(Peer):
             connection_string=Secret.from_token(self.database_url),
             table_name=table,
             embedding_dimension=dimensions,
-            vector_type="halfvec",
             search_strategy="hnsw",
             hnsw_index_name=f"{table}_hnsw",
             keyword_index_name=f"{table}_gin",

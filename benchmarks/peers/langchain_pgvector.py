@@ -21,7 +21,9 @@ class LangChain(Peer):
         )
         self.encoder = embeddings._client
         engine = PGEngine.from_connection_string(self.database_url.replace("://", "+asyncpg://", 1))
-        engine.init_vectorstore_table(table, dimensions, hybrid_search_config=_hybrid())
+        engine.init_vectorstore_table(
+            table, dimensions, store_metadata=False, hybrid_search_config=_hybrid()
+        )
         self._store = PGVectorStore.create_sync(
             engine, embeddings, table, hybrid_search_config=_hybrid()
         )
@@ -35,7 +37,11 @@ class LangChain(Peer):
         self._store.add_texts(texts)
 
     def retrieve(self, question: str) -> list[str]:
-        found = self._store.similarity_search(question, self.wanted, hybrid_search_config=_hybrid())
+        # Embedding here saves `similarity_search` its detour through another thread.
+        vector = self._store.embeddings.embed_query(question)
+        found = self._store.similarity_search_by_vector(
+            vector, self.wanted, hybrid_search_config=_hybrid(), fts_query=question
+        )
         return [document.page_content for document in found]
 
     def render(self, context: str, question: str) -> list[str]:

@@ -33,13 +33,7 @@ class LlamaIndex(Peer):
             embed_dim=dimensions,
             hybrid_search=True,
             cache_ok=True,
-            use_halfvec=True,
-            hnsw_kwargs={
-                "hnsw_m": 16,
-                "hnsw_ef_construction": 64,
-                "hnsw_ef_search": 100,
-                "hnsw_dist_method": "halfvec_cosine_ops",
-            },
+            hnsw_kwargs={"hnsw_m": 16, "hnsw_ef_construction": 64, "hnsw_ef_search": 100},
         )
         store.add([])  # Its first use creates the table.
         self._index = VectorStoreIndex.from_vector_store(store, embedding)
