@@ -1,5 +1,6 @@
 import json
 import os
+import random
 import subprocess
 import sys
 import threading
@@ -10,15 +11,18 @@ import numpy as np
 import pytest
 import torch
 import transformers
+from hypothesis import given
+from hypothesis import strategies as st
 from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer import modules
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
 from precontext.inference.cache import ensure_export
 from precontext.inference.export import agreement, exporting
+from precontext.inference.export.merges import slim_json
 from precontext.inference.loading import load_embedder, prepare_embedder
-from precontext.inference.manifest import GRAPH_FILE, Manifest
-from precontext.inference.onnx_embedder import OnnxEmbedder
+from precontext.inference.manifest import GRAPH_FILE, SHORT_RUN_TOKENS, Manifest
+from precontext.inference.onnx_embedder import OnnxEmbedder, open_session, takes_positions
 from precontext.inference.torch_embedder import TorchEmbedder, load_model
 from precontext.schemas.errors import ModelError
 from precontext.settings import DEFAULT_EMBEDDER, Settings
@@ -169,6 +173,44 @@ def test_a_vector_depends_on_neither_its_batch_nor_other_threads(embedder):
     np.testing.assert_array_equal(alone, np.vstack([together, together]))
 
 
+def test_short_texts_share_a_run_without_seeing_each_other(default):
+    mates = ["", "\x00" * 40, "<|startoftext|>", "🙂" * 20, "!!! 1234567890 " * 3, *PASSAGES]
+    alone = np.vstack([default.embed_passages([text]) for text in QUERIES])
+    for mate in mates:
+        together = default.embed_passages([mate, *QUERIES, mate])[1:-1]
+        assert (together * alone).sum(axis=1).min() > 0.996
+
+
+@pytest.mark.parametrize("layers", [2, 3, 4], ids=["one window", "two windows", "global last"])
+def test_packing_and_cutting_change_no_float32_vector(tmp_path, monkeypatch, layers):
+    monkeypatch.setattr(exporting.Exporter, "_save_int8", lambda *_: False)
+    config = transformers.ModernBertConfig(
+        **TINY | {"num_hidden_layers": layers}, local_attention=16
+    )
+    model = save_tiny_model(tmp_path / "model", config, "cls")
+    export_here(model, tmp_path / "export")
+    assert takes_positions(open_session(tmp_path / "export" / GRAPH_FILE, 1))
+    letters = random.Random(layers)
+    lengths = [*range(20), *range(SHORT_RUN_TOKENS - 4, SHORT_RUN_TOKENS + 2), 60, 126, 127, 398]
+    letters.shuffle(lengths)
+    texts = ["".join(letters.choices("abcdefg", k=length)) for length in lengths]
+    np.testing.assert_allclose(
+        OnnxEmbedder.load(tmp_path / "export", threads=1).embed_passages(texts),
+        model.encode(texts, normalize_embeddings=True, batch_size=1),
+        atol=1e-4,
+    )
+
+
+@given(st.lists(st.text("abc", min_size=2, max_size=5), unique=True), st.text("abc", max_size=40))
+def test_dropping_unused_merges_changes_no_token(words, text):
+    vocabulary = {token: rank for rank, token in enumerate([*"abc", *words])}
+    splits = [(word[:cut], word[cut:]) for word in words for cut in range(1, len(word))]
+    merges = [pair for pair in splits if vocabulary.keys() >= set(pair)]
+    full = Tokenizer(models.BPE(vocabulary, merges))
+    text += "".join(words)
+    assert Tokenizer.from_str(slim_json(full)).encode(text).ids == full.encode(text).ids
+
+
 def test_exactly_max_tokens_are_read(embedder):
     assert embedder.max_tokens == 254
     start = "word " * (embedder.max_tokens - 1)
@@ -242,7 +284,7 @@ def test_a_folder_is_exported_once_with_all_its_modules_and_again_when_it_change
 @pytest.mark.parametrize(
     ("config", "pooling"),
     [
-        (transformers.ModernBertConfig(**TINY, local_attention=16), "cls"),
+        (transformers.ModernBertConfig(**TINY, local_attention=16), "mean"),
         (transformers.Qwen3Config(**TINY, num_key_value_heads=2, head_dim=8), "lasttoken"),
         (transformers.MPNetConfig(**TINY | {"pad_token_id": 1}), ("cls", "max")),
     ],
@@ -262,7 +304,7 @@ def test_float32_is_kept_where_int8_disagrees(tmp_path, monkeypatch, config, poo
 
 
 def test_a_wrong_fusion_gives_way_to_the_plain_graph(tmp_path, monkeypatch):
-    monkeypatch.setattr(exporting, "attend_in_blocks", lambda graph: None)
+    monkeypatch.setattr(exporting, "attend_by_length", lambda graph, rows: None)
     config = transformers.ModernBertConfig(**TINY, local_attention=16)
     model = save_tiny_model(tmp_path / "model", config, "mean")
     manifest = export_here(model, tmp_path / "export")

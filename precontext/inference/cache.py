@@ -18,7 +18,7 @@ from precontext.schemas.errors import ModelError
 logger = logging.getLogger(__name__)
 
 # Raise this when a change to the export should replace what users have cached.
-RECIPE = 3
+RECIPE = 4
 
 _VECTOR_FEATURE = re.compile(r"\b(?:avx|amx|asimd|sve|sme|i8mm|bf16)\w*")
 

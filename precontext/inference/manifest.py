@@ -10,6 +10,11 @@ GRAPH_FILE = "model.onnx"
 WEIGHTS_FILE = "weights.bin"
 TOKENIZER_FILE = "tokenizer.json"
 
+# A graph with this input takes several texts in one run: each token's position in its own text.
+POSITIONS = "positions"
+# Up to this length, a run scores every pair of tokens under a mask. A longer run is one text.
+SHORT_RUN_TOKENS = 224
+
 # The export's exit status when it has printed a message that is meant for the user.
 EXIT_MODEL_ERROR = 3
 

@@ -1,17 +1,22 @@
 """An exported model, run by onnxruntime. Imports neither torch nor transformers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 import onnxruntime
+from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
-from precontext.inference.manifest import GRAPH_FILE, TOKENIZER_FILE, Manifest, Reading
+from precontext.inference.manifest import GRAPH_FILE, POSITIONS, TOKENIZER_FILE, Manifest
 from precontext.inference.protocols import Vectors
 from precontext.inference.tokens import TextReader
 from precontext.schemas.errors import ModelError
+
+# Each run reads all the weights once, whatever its length, and its attention grows with the
+# square of that. At most SHORT_RUN_TOKENS.
+_PACK_TOKENS = 128
 
 
 def open_session(graph_file: Path, threads: int) -> onnxruntime.InferenceSession:
@@ -45,8 +50,19 @@ def open_export(
     return Manifest.read(folder), reader, session
 
 
+def takes_positions(session: onnxruntime.InferenceSession) -> bool:
+    return any(each.name == POSITIONS for each in session.get_inputs())
+
+
+def packed_feed(texts: Sequence[list[int]]) -> dict[str, NDArray[np.int64]]:
+    return {
+        "input_ids": np.array([[token for ids in texts for token in ids]], np.int64),
+        POSITIONS: np.concatenate([np.arange(len(ids), dtype=np.int64) for ids in texts])[None],
+    }
+
+
 class OnnxEmbedder:
-    """Runs one text at a time: on a CPU, padding costs more than batching gains."""
+    """Never pads, which on a CPU costs more than batching gains. Short texts may share a run."""
 
     def __init__(
         self, manifest: Manifest, reader: TextReader, session: onnxruntime.InferenceSession
@@ -56,6 +72,7 @@ class OnnxEmbedder:
         self.max_tokens = manifest.passage.max_tokens
         self._reader = reader
         self._session = session
+        self._pack_tokens = _PACK_TOKENS if takes_positions(session) else 0
 
     @classmethod
     def load(cls, folder: Path, threads: int) -> Self:
@@ -65,15 +82,31 @@ class OnnxEmbedder:
         return self._reader.token_starts(text)
 
     def embed_query(self, text: str) -> Vectors:
-        return self._embed(text, self.manifest.query)
+        vector: Vectors = self._run([self._reader.input_ids(text, self.manifest.query)])[0]
+        return vector
 
     def embed_passages(self, texts: Sequence[str]) -> Vectors:
+        token_ids = [self._reader.input_ids(text, self.manifest.passage) for text in texts]
         vectors = np.empty((len(texts), self.dimensions), np.float32)
-        for row, text in enumerate(texts):
-            vectors[row] = self._embed(text, self.manifest.passage)
+        for rows in _packs([len(ids) for ids in token_ids], self._pack_tokens):
+            vectors[rows] = self._run([token_ids[row] for row in rows])
         return vectors
 
-    def _embed(self, text: str, reading: Reading) -> Vectors:
-        input_ids = np.array([self._reader.input_ids(text, reading)], np.int64)
-        vector: Vectors = self._session.run(None, {"input_ids": input_ids})[0][0]
-        return vector
+    def _run(self, texts: Sequence[list[int]]) -> Vectors:
+        feed = packed_feed(texts) if self._pack_tokens else {"input_ids": np.array(texts, np.int64)}
+        vectors: Vectors = self._session.run(None, feed)[0]
+        return vectors
+
+
+def _packs(lengths: Sequence[int], most_tokens: int) -> Iterator[list[int]]:
+    """The texts that share each run. One that is longer than `most_tokens` runs alone."""
+    pack: list[int] = []
+    tokens = 0
+    for row in sorted(range(len(lengths)), key=lengths.__getitem__):
+        if pack and tokens + lengths[row] > most_tokens:
+            yield pack
+            pack, tokens = [], 0
+        pack.append(row)
+        tokens += lengths[row]
+    if pack:
+        yield pack

@@ -1,58 +1,73 @@
-"""Under CLS pooling, the last layer is needed for the first token alone."""
+"""Under CLS pooling, the last layers are needed only for the tokens that the first can see."""
 
 import onnx_ir as ir
 
 from precontext.inference.export.graphs import (
-    REACH,
     Builder,
     constant_of,
     has_token_rows,
+    operand,
+    reach_of,
+    replace,
     weights_of,
 )
+from precontext.inference.export.rows import Kept, Rows
 
 _PER_TOKEN = {"Add", "Div", "Erf", "Gelu", "LayerNormalization", "Mul", "Relu", "Sigmoid", "Tanh"}
 
 _Use = tuple[ir.Node, int]
 
 
-def skip_unpooled_tokens(model: ir.Model) -> None:
-    """Walks back from the pooling, and cuts the states where other tokens stop mattering."""
+def pools_first_token(model: ir.Model) -> bool:
+    """Whether nothing but each text's first token leaves the last layer."""
+    first = [node for node in model.graph if _takes_first_token(node, model.graph)]
+    return len(first) == 1 and len(operand(first[0]).uses()) == 1
+
+
+def skip_unpooled_tokens(model: ir.Model, rows: Rows) -> None:
+    """Walks back from the pooling, and cuts the states where other tokens stop mattering.
+
+    Each sliding window on the way adds its reach, and a layer that sees everything ends the walk.
+    """
     graph, build = model.graph, Builder(model.graph)
-    narrow_uses: set[_Use] = set()
-    narrowed: list[ir.Node] = []
+    poolings = [node for node in graph if _takes_first_token(node, graph)]
+    needed: dict[_Use, Kept] = {(node, 0): 1 for node in poolings}
+    kept: dict[ir.Node | None, int] = {}
     for node in reversed(graph):
-        if _takes_first_token(node):
-            narrow_uses.add((node, 0))
-        elif (inputs := _per_token_inputs(node, graph)) and all(
-            use in narrow_uses for use in node.outputs[0].uses()
-        ):
-            narrow_uses.update((node, index) for index in inputs)
-            narrowed.append(node)
+        wants = [needed.get(use) for use in node.outputs[0].uses()]
+        if wants and all(wants) and (own := _needs(node, most := max(filter(None, wants)), graph)):
+            needed |= {(node, index): tokens for index, tokens in own.items()}
+            kept[node] = most
 
-    for node in narrowed:
-        for index, value in enumerate(node.inputs):
-            if value and (node, index) in narrow_uses and value.producer() not in narrowed:
-                node.replace_input_with(index, build("Slice", value, [0], [1], [1]))
-        if reach := node.metadata_props.pop(REACH, None):
-            for index in (1, 2):
-                seen = build("Slice", node.inputs[index], [0], [int(reach) + 1], [1])
-                node.replace_input_with(index, seen)
+    for (node, index), tokens in needed.items():
+        value = operand(node, index)
+        node.replace_input_with(index, rows.cut(value, kept.get(value.producer()), tokens))
         node.outputs[0].shape = None
+        if node.op_type == "Attention" and index == 1:
+            mask = rows.mask(rows.places(kept[node]), rows.places(tokens), reach_of(node))
+            node.resize_inputs(4)
+            node.replace_input_with(3, mask)
+    for node in poolings:
+        replace(node.outputs[0], build("Squeeze", operand(node), [0]))
 
 
-def _takes_first_token(node: ir.Node) -> bool:
+def _takes_first_token(node: ir.Node, graph: ir.Graph) -> bool:
     if node.op_type != "Gather" or node.attributes.get_int("axis") != 1:
         return False
     index = constant_of(node.inputs[1])
-    return index is not None and not index.any()
+    is_zero = index is not None and index.shape == () and not index
+    return is_zero and has_token_rows(node.inputs[0], graph)
 
 
-def _per_token_inputs(node: ir.Node, graph: ir.Graph) -> list[int]:
-    """The inputs of which the output's first token needs only the first token."""
+def _needs(node: ir.Node, tokens: int, graph: ir.Graph) -> dict[int, Kept]:
+    """How many tokens of each input it takes to make so many of the output."""
     if not has_token_rows(node.outputs[0], graph):
-        return []
-    if node.op_type in _PER_TOKEN:
-        return [i for i, value in enumerate(node.inputs) if has_token_rows(value, graph)]
-    if weights_of(node) is not None or (node.op_type == "Attention" and len(node.inputs) == 3):
-        return [0]
-    return []
+        return {}
+    if node.op_type == "Attention":
+        seen = None if (reach := reach_of(node)) is None else tokens + reach
+        return {0: tokens, 1: seen, 2: seen}
+    if node.op_type == "RotaryEmbedding":
+        return {0: tokens, 3: tokens}
+    if node.op_type in _PER_TOKEN or weights_of(node) is not None:
+        return {i: tokens for i, value in enumerate(node.inputs) if has_token_rows(value, graph)}
+    return {}

@@ -59,6 +59,11 @@ def weights_of(node: ir.Node | None) -> Array | None:
     return weights if weights is not None and weights.ndim == 2 else None
 
 
+def reach_of(attention: ir.Node) -> int | None:
+    reach = attention.metadata_props.get(REACH)
+    return None if reach is None else int(reach)
+
+
 def operand(node: ir.Node, index: int = 0) -> ir.Value:
     value = node.inputs[index]
     assert value is not None
@@ -84,6 +89,11 @@ def tidy(model: ir.Model) -> None:
 def save(model: ir.Model, folder: Path) -> Path:
     """Weights go to a file of their own, which onnxruntime maps instead of reading."""
     tidy(model)
+    model = model.clone()
+    # Traced shapes don't hold for cut or packed states, and onnxruntime would trust them.
+    for node in model.graph:
+        for value in node.outputs:
+            value.shape = None
     common.ClearMetadataAndDocStringPass()(model)
     # A session may still map the previous file, which must not change under it.
     (folder / WEIGHTS_FILE).unlink(missing_ok=True)

@@ -21,7 +21,7 @@ from precontext.inference.export.graphs import (
     tidy,
     weights_of,
 )
-from precontext.inference.onnx_embedder import open_session
+from precontext.inference.onnx_embedder import open_session, packed_feed, takes_positions
 from precontext.inference.scoring import Feed
 
 # The share of the spread that moves into the weights.
@@ -32,14 +32,15 @@ _MASSIVE_RATIO = 50
 _MOST_MASSIVE_CHANNELS = 8
 
 
-def halve_token_table(model: ir.Model) -> None:
-    """Stores the token embeddings, most of a multilingual model's size, as float16."""
-    build = Builder(model.graph)
+def shrink_token_table(model: ir.Model) -> None:
+    """Stores the token embeddings, most of a multilingual model's size, as int8 rows."""
+    build, input_ids = Builder(model.graph), model.graph.inputs[0]
     for node in list(model.graph):
         table = constant_of(node.inputs[0]) if node.op_type == "Gather" else None
-        if table is not None and node.inputs[1] is model.graph.inputs[0]:
-            rows = build("Gather", table.astype(np.float16), node.inputs[1])
-            replace(node.outputs[0], build("Cast", rows, to=ir.DataType.FLOAT))
+        if table is not None and node.inputs[1] is input_ids:
+            rounded, scales = _rounded(table, bits=8, axis=1)
+            rows = build("Cast", build("Gather", rounded, input_ids), to=ir.DataType.FLOAT)
+            replace(node.outputs[0], build("Mul", rows, build("Gather", scales, input_ids)))
 
 
 def smooth(model: ir.Model, samples: Iterable[Feed], folder: Path, threads: int) -> None:
@@ -69,11 +70,17 @@ def quantise(model: ir.Model, weight_bits: int) -> None:
         for layer in layers:
             weights = weights_of(layer)
             assert weights is not None
-            scales = np.maximum(np.abs(weights).max(axis=0), 1e-12) / (2 ** (weight_bits - 1) - 1)
-            rounded = np.round(weights / scales).astype(np.int8)
+            rounded, (scales,) = _rounded(weights, weight_bits, axis=0)
             output, bias = _with_bias(layer.outputs[0], len(scales))
             inputs = (levels, rounded, scale, scales, zero, None, bias)
             replace(output, build("com.microsoft::MatMulIntegerToFloat", *inputs))
+
+
+def _rounded(matrix: Array, bits: int, axis: int) -> tuple[Array, Array]:
+    """Whole numbers, and the scale that those along the axis share."""
+    peaks = np.abs(matrix).max(axis=axis, keepdims=True)
+    scales = np.maximum(peaks, 1e-12) / (2 ** (bits - 1) - 1)
+    return np.round(matrix / scales).astype(np.int8), scales
 
 
 def _layers_by_input(graph: ir.Graph) -> dict[ir.Value, list[ir.Node]]:
@@ -98,6 +105,8 @@ def _measure_peaks(
         probe.graph.outputs.append(peak)
     inputs = list(_layers_by_input(model.graph))
     session = open_session(save(probe, folder), threads)
+    if takes_positions(session):
+        samples = [packed_feed(feed["input_ids"].tolist()) for feed in samples]
     runs = [session.run(None, feed) for feed in samples]
     return {states: np.max([run[i] for run in runs], axis=0) for i, states in enumerate(inputs)}
 
@@ -136,6 +145,17 @@ def _divide_at_source(build: Builder, states: ir.Value, factors: Array) -> bool:
             and len(value.uses()) == 1
             and _divide_at_source(build, value, factors)
             for value in (operand(node, 0), operand(node, 1))
+        )
+    if node.op_type in ("Attention", "If"):
+        # Attention only mixes tokens, so each of its channels follows the same one of its values.
+        readers = len(node.attributes) if node.op_type == "If" else 1
+        attention = node.attributes["then_branch"].as_graph()[-1] if readers > 1 else node
+        values = operand(attention, 2)
+        return (
+            len(values.uses()) == readers
+            and (weights := weights_of(values.producer())) is not None
+            and weights.shape[1] == len(factors)
+            and _divide_at_source(build, values, factors)
         )
     if node.op_type not in ("LayerNormalization", "MatMul"):
         return False

@@ -9,7 +9,7 @@ from unittest import mock
 import onnx_ir as ir
 import torch
 from sentence_transformers import SentenceTransformer
-from sentence_transformers.sentence_transformer.modules import Pooling
+from sentence_transformers.sentence_transformer.modules import Normalize, Pooling
 from torch import Tensor
 from transformers import AttentionInterface, PreTrainedModel
 
@@ -42,7 +42,9 @@ class EmbeddingNetwork(torch.nn.Module):
 
     def __init__(self, model: SentenceTransformer) -> None:
         super().__init__()
-        self.stages = torch.nn.ModuleList(model.children())
+        stages = list(model.children())
+        # `forward` ends by normalising anyway.
+        self.stages = torch.nn.ModuleList(stages[:-1] if type(stages[-1]) is Normalize else stages)
         self.kept_dimensions = model.truncate_dim
 
     def forward(self, input_ids: Tensor) -> Tensor:
