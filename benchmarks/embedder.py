@@ -58,6 +58,8 @@ def main() -> None:
     print(f"{settings.embedder}, {args.threads} thread(s)")
     compare_queries(ours, originals, some_queries)
     compare_passages(ours, originals, some_passages)
+    # Queries stand in for chat messages, which are as short and are embedded several a call.
+    compare_passages(ours, originals, some_queries)
     if args.ndcg:
         compare_rankings(ours, originals["float32"], corpus, queries, read_grades(args.data))
 

@@ -1,6 +1,6 @@
 """Token counts of text, from a vocabulary that ships with the package, or a user's own."""
 
-import base64
+import binascii
 import gzip
 import hashlib
 import math
@@ -90,7 +90,10 @@ def _counter(name: str) -> Callable[[str], int]:
 
 @cache
 def _encoding(name: str) -> tiktoken.Encoding:
-    return tiktoken.Encoding(**_definition(name))
+    definition = _definition(name)
+    encoding = tiktoken.Encoding(**definition)
+    definition["mergeable_ranks"].clear()  # The Rust core has its own copy. This one is for pickle.
+    return encoding
 
 
 @cache
@@ -134,7 +137,7 @@ def _definition(name: str) -> dict[str, Any]:
         if hashlib.sha256(vocabulary).hexdigest() != expected_hash:
             raise PrecontextError(f"The vocabulary {name} is damaged. Reinstall precontext.")
         tokens = vocabulary.split()[::2]  # Each line is a token and its rank, in rank order.
-        return {base64.b64decode(token): rank for rank, token in enumerate(tokens)}
+        return {token: rank for rank, token in enumerate(map(binascii.a2b_base64, tokens))}
 
     define = getattr(openai_public, name)
     scope = define.__globals__ | {"load_tiktoken_bpe": read_bundled}

@@ -23,7 +23,7 @@ def slim_json(tokenizer: Tokenizer) -> str:
     if model["type"] == "BPE" and not any(map(model.get, _COMPLICATIONS)):
         ranks = {(left, right): rank for rank, (left, right) in enumerate(model["merges"])}
         used = {_last_parts(token, ranks) for token in {left + right for left, right in ranks}}
-        model["merges"] = sorted(used & ranks.keys(), key=ranks.__getitem__)
+        model["merges"] = [pair for pair in sorted(ranks, key=ranks.__getitem__) if pair in used]
         # As lines they take half the memory to parse, but can't hold a space or the header's word.
         lines = [f"{left} {right}" for left, right in model["merges"]]
         if all(line.count(" ") == 1 and not line.startswith("#version") for line in lines):
