@@ -1,7 +1,7 @@
 """The embedder's speed and agreement, beside sentence-transformers at its best.
 
-    python benchmarks/embedder.py DATA/retrieval/scifact
-    python benchmarks/embedder.py DATA/retrieval/stard --ndcg
+    python -m benchmarks.embedder DATA/retrieval/scifact
+    python -m benchmarks.embedder DATA/retrieval/stard --ndcg
 
 The folder holds corpus.jsonl.gz (id, title, text), queries.jsonl (id, text) and qrels.tsv.
 """
