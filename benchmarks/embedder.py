@@ -1,7 +1,7 @@
 """The embedder's speed and agreement, beside sentence-transformers at its best.
 
-    python benchmarks/embedder.py DATA/retrieval/scifact
-    python benchmarks/embedder.py DATA/retrieval/stard --ndcg
+    python -m benchmarks.embedder DATA/retrieval/scifact
+    python -m benchmarks.embedder DATA/retrieval/stard --ndcg
 
 The folder holds corpus.jsonl.gz (id, title, text), queries.jsonl (id, text) and qrels.tsv.
 """
@@ -58,6 +58,8 @@ def main() -> None:
     print(f"{settings.embedder}, {args.threads} thread(s)")
     compare_queries(ours, originals, some_queries)
     compare_passages(ours, originals, some_passages)
+    # Queries stand in for chat messages, which are as short and are embedded several a call.
+    compare_passages(ours, originals, some_queries)
     if args.ndcg:
         compare_rankings(ours, originals["float32"], corpus, queries, read_grades(args.data))
 

@@ -1,15 +1,19 @@
 """The URL of a user's database. No message here quotes it, as it may hold a password."""
 
 from pathlib import Path
-
-from sqlalchemy.engine import URL, make_url
-from sqlalchemy.exc import ArgumentError
+from typing import TYPE_CHECKING
 
 from precontext.schemas.errors import InvalidInput
 
+if TYPE_CHECKING:
+    from sqlalchemy.engine import URL
 
-def parse_url(text: str) -> URL:
+
+def parse_url(text: str) -> "URL":
     """A SQLite file gets its full path, because workers and readers start in other folders."""
+    from sqlalchemy.engine import make_url
+    from sqlalchemy.exc import ArgumentError
+
     try:
         url = make_url(text)
         if "@" in f"{url.host}" or (url.host and "@" in f"{url.database}"):

@@ -4,16 +4,17 @@ import os
 import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import psycopg
 from pgvector.psycopg import register_vector
 from psycopg import errors
 from psycopg.pq import TransactionStatus
-from sqlalchemy.exc import TimeoutError as PoolTimeout
-from sqlalchemy.pool import QueuePool
 
 from precontext.schemas.errors import InvalidInput, Unavailable
+
+if TYPE_CHECKING:
+    from sqlalchemy.pool import QueuePool
 
 Connection = psycopg.Connection[tuple[Any, ...]]
 T = TypeVar("T")
@@ -110,6 +111,8 @@ class Database:
                     raise _unreachable(error) from None
 
     def _transaction(self, begin: str, work: Callable[[Connection], T]) -> T:
+        from sqlalchemy.exc import TimeoutError as PoolTimeout
+
         try:
             lease = self._pool().connect()
         except PoolTimeout:
@@ -131,10 +134,12 @@ class Database:
                     lease.invalidate()
                 lease.close()
 
-    def _pool(self) -> QueuePool:
+    def _pool(self) -> "QueuePool":
         # A forked child leaves its parent's pool alone: closing would end the parent's sessions.
         process = os.getpid()
         if process not in self._pools:
+            from sqlalchemy.pool import QueuePool
+
             pool = QueuePool(
                 cast(Any, self._connect),
                 pool_size=_CONNECTIONS,
