@@ -42,8 +42,7 @@ class Workspace:
                 os.utime(path)
             except OSError:
                 partial = path.with_suffix(".partial")
-                partial.unlink(missing_ok=True)
-                if not dataset_files.download(connection, file, partial, is_compressed=False):
+                if not dataset_files.download_part(connection, self._settings, file, partial):
                     return False
                 partial.rename(path)
                 _keep(path, cache)

@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import BinaryIO, TypeVar, cast
 from uuid import UUID
 
+from precontext.settings import Settings
+from precontext.storage.blob_store import BlobStore
 from precontext.storage.database import Connection, column, scalar
 
 T = TypeVar("T")
@@ -55,10 +57,13 @@ def put_compressed(
 
 
 def download(connection: Connection, file: UUID, path: Path, *, is_compressed: bool) -> bool:
-    """Adds its bytes to the path's. Returns whether there is such a file."""
+    """Adds its bytes to the path's. Returns whether PostgreSQL holds them, as it does inputs'."""
     import zstandard
 
-    query = "SELECT data FROM precontext.dataset_files WHERE file = %s ORDER BY piece"
+    query = """
+        SELECT data FROM precontext.dataset_files
+        WHERE file = %s AND data IS NOT NULL ORDER BY piece
+    """
     stream = cast(
         Generator[tuple[bytes], None, None], connection.cursor().stream(query, (file,), binary=True)
     )
@@ -67,6 +72,18 @@ def download(connection: Connection, file: UUID, path: Path, *, is_compressed: b
         pieces = (piece for (piece,) in rows)
         target.writelines(_in_threads(zstandard.decompress, pieces) if is_compressed else pieces)
         return target.tell() > start
+
+
+def download_part(connection: Connection, settings: Settings, file: UUID, path: Path) -> bool:
+    """Writes a Parquet file, wherever it is kept. Returns whether there is such a file."""
+    path.unlink(missing_ok=True)
+    if download(connection, file, path, is_compressed=False):
+        return True
+    query = "SELECT object FROM precontext.dataset_files WHERE file = %s AND piece = 0"
+    if name := scalar(connection, query, (file,)):
+        with path.open("wb") as target:
+            BlobStore(settings).download(name, target)
+    return name is not None
 
 
 def delete(connection: Connection, files: Iterable[UUID]) -> None:

@@ -3,12 +3,15 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from io import BytesIO
 from typing import Any
 
 from precontext.schemas.documents import NewDocument
 from precontext.schemas.formats import Format
 from precontext.schemas.results import Document, DocumentInfo
+from precontext.settings import Settings
 from precontext.storage import index, jobs
+from precontext.storage.blob_store import BlobStore
 from precontext.storage.database import Connection, column, rows
 from precontext.storage.filters import version_matches
 from precontext.storage.jobs import BATCH_SIZE, Author, Kind, NewJob, Priority
@@ -155,6 +158,17 @@ def get(connection: Connection, namespace: str, document_id: str) -> Document | 
         connection, ", version.text", "AND document.id = %s", [namespace, document_id]
     )
     return Document(*found[0]) if found else None
+
+
+def original_bytes(connection: Connection, settings: Settings, version_id: int) -> bytes | None:
+    """The file that the version was added as, wherever it is kept. None if it came as text."""
+    query = "SELECT data, object FROM precontext.blobs WHERE version_id = %s::bigint"
+    data: bytes | None
+    data, name = next(iter(rows(connection, query, (version_id,))), (None, None))
+    if data is None and name is not None:
+        BlobStore(settings).download(name, content := BytesIO())
+        return content.getvalue()
+    return data
 
 
 def read_span(
