@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Self
 from uuid import uuid4
 
-from precontext.job import DEFAULT_TIMEOUT_SECONDS, Job, describe, wait_until
+from precontext.job import DEFAULT_TIMEOUT_SECONDS, Job, describe, seconds_left, wait_until
 from precontext.retrieval.head_start import HeadStart
 from precontext.schemas.errors import JobFailed, Unavailable
 from precontext.schemas.models import read_models_file
@@ -19,6 +19,7 @@ from precontext.settings import load_settings
 from precontext.storage import jobs, scopes
 from precontext.storage.database import Database
 from precontext.storage.jobs import Author
+from precontext.storage.replica import ReplicatedDatabase
 from precontext.storage.writes import WRITES, check_arguments
 from precontext.telemetry.tracing import traceparent
 
@@ -35,7 +36,9 @@ class ClientBase:
         self.namespace = check_namespace(
             self.settings.namespace if namespace is None else namespace
         )
-        self._database = _shared_database(self.settings.database_url, self.settings.home)
+        self._database = _shared_database(
+            self.settings.database_url, self.settings.replica_url, self.settings.home
+        )
         self._author = Author(self.namespace, uuid4())
         self._head_start = HeadStart(self.settings)
         self._reported_failures: set[int] = set()
@@ -59,6 +62,7 @@ class ClientBase:
             timeout,
             started,
         )
+        self._database.await_replica(seconds_left(timeout, started))
         failures = read(lambda db: jobs.failures_within(db, self._author, until))
         if new := [each for each in failures if each.job_id not in self._reported_failures]:
             self._reported_failures.update(each.job_id for each in new)
@@ -108,6 +112,7 @@ class ClientBase:
 
 
 @cache
-def _shared_database(database_url: str | None, home: Path) -> Database:
+def _shared_database(database_url: str | None, replica_url: str | None, home: Path) -> Database:
     """A backend may have a client for each of thousands of tenants, but needs only one pool."""
-    return Database(load_settings(database_url=database_url, home=home).find_database)
+    find_url = load_settings(database_url=database_url, home=home).find_database
+    return ReplicatedDatabase(find_url, replica_url) if replica_url else Database(find_url)

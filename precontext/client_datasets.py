@@ -92,7 +92,7 @@ class DatasetMethods(ClientBase):
         return job
 
     def list_datasets(self) -> list[DatasetInfo]:
-        return self._database.read(lambda db: datasets.list_all(db, self.namespace))
+        return self._database.read_replica(lambda db: datasets.list_all(db, self.namespace))
 
     def profile(self, id: str, max_tokens: int = 1_200) -> str:
         """The table's size, and each column's kind and statistics, as a prompt shows them."""

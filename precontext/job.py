@@ -1,5 +1,6 @@
 """Following background work."""
 
+import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -35,7 +36,9 @@ class Job:
 
     def wait(self, timeout: float | None = DEFAULT_TIMEOUT_SECONDS) -> None:
         """Return once what was written can be recalled. Raises JobFailed or WaitTimeout."""
-        wait_until(lambda: self.status in ("done", "failed"), timeout, time.monotonic())
+        started = time.monotonic()
+        wait_until(lambda: self.status in ("done", "failed"), timeout, started)
+        self._database.await_replica(seconds_left(timeout, started))
         if error := self.error:
             raise JobFailed(error)
 
@@ -49,6 +52,10 @@ def wait_until(is_finished: Callable[[], bool], timeout: float | None, started: 
                 "longer, and check with `precontext status` that workers are running."
             )
         time.sleep(min(max(waited / 10, _SHORTEST_PAUSE_SECONDS), _LONGEST_PAUSE_SECONDS))
+
+
+def seconds_left(timeout: float | None, started: float) -> float:
+    return math.inf if timeout is None else started + timeout - time.monotonic()
 
 
 def describe(failures: Sequence[Failure]) -> str:

@@ -14,6 +14,7 @@ from sqlalchemy.exc import TimeoutError as PoolTimeout
 from sqlalchemy.pool import QueuePool
 
 from precontext.schemas.errors import InvalidInput, Unavailable
+from precontext.storage.blob_store import ObjectMissing
 
 Connection = psycopg.Connection[tuple[Any, ...]]
 T = TypeVar("T")
@@ -21,7 +22,13 @@ T = TypeVar("T")
 MIGRATIONS = Path(__file__).with_name("migrations")
 _REVISION = max(script.name[:4] for script in MIGRATIONS.glob("versions/[0-9]*.py"))
 
-_CONNECT_SECONDS = 5
+# A host that vanishes sends no reset, and the system would wait a quarter of an hour or more.
+_TIME_LIMITS = {
+    "connect_timeout": 5,
+    "keepalives_idle": 10,
+    "keepalives_interval": 5,
+    "tcp_user_timeout": 30_000,
+}
 _CONNECTIONS = 16
 _TRIES = 4
 
@@ -50,7 +57,7 @@ def connect(database_url: str) -> Connection:
     """One connection in autocommit mode. SQLAlchemy's `postgresql+driver://` is accepted too."""
     url = re.sub(r"^postgres(ql)?\+\w+://", "postgresql://", database_url)
     try:
-        options: dict[str, Any] = {"connect_timeout": _CONNECT_SECONDS}
+        options: dict[str, Any] = dict(_TIME_LIMITS)
         options |= psycopg.conninfo.conninfo_to_dict(url)
     except psycopg.ProgrammingError:
         raise InvalidInput(
@@ -58,9 +65,18 @@ def connect(database_url: str) -> Connection:
         ) from None
     try:
         options["client_encoding"] = "utf8"
-        return psycopg.connect(autocommit=True, prepare_threshold=1, **options)
+        connection = psycopg.connect(autocommit=True, prepare_threshold=None, **options)
+        # Behind a pooler, the next transaction may get a session that lacks what was prepared.
+        if not is_pooled(connection):
+            connection.prepare_threshold = 1
+        return connection
     except psycopg.OperationalError as error:
         raise _unreachable(error) from None
+
+
+def is_pooled(connection: Connection) -> bool:
+    """A pooler greets its clients with a process id that it has made up."""
+    return bool(scalar(connection, "SELECT pg_backend_pid()") != connection.info.backend_pid)
 
 
 class Database:
@@ -72,7 +88,17 @@ class Database:
 
     def read(self, work: Callable[[Connection], T]) -> T:
         """Run `work` on one read-only snapshot."""
-        return self._run(_BEGIN_READ, work)
+        try:
+            return self._run(_BEGIN_READ, work)
+        except ObjectMissing:  # A newer snapshot names the object that replaced it.
+            return self._run(_BEGIN_READ, work)
+
+    def read_replica(self, work: Callable[[Connection], T]) -> T:
+        """As `read`, for work that may miss other processes' latest writes."""
+        return self.read(work)
+
+    def await_replica(self, seconds: float) -> None:
+        """Return once `read_replica` sees all commits so far, in any process."""
 
     def look_up(self, work: Callable[[Connection], T]) -> T:
         """Run a single query, without the two round trips of a transaction."""

@@ -5,9 +5,9 @@ import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import BinaryIO, TypeVar, cast
+from typing import Any, BinaryIO, TypeVar, cast
 from uuid import UUID
 
 from precontext.settings import Settings
@@ -56,20 +56,23 @@ def put_compressed(
     return digest.digest(), content.tell() - start
 
 
+@contextmanager
+def streamed(connection: Connection, query: str, parameters: Any) -> Iterator[Iterator[bytes]]:
+    stream = connection.cursor().stream(query, parameters, binary=True)
+    with closing(cast(Generator[tuple[bytes], None, None], stream)) as rows:
+        yield (piece for (piece,) in rows)
+
+
 def download(connection: Connection, file: UUID, path: Path, *, is_compressed: bool) -> bool:
-    """Adds its bytes to the path's. Returns whether PostgreSQL holds them, as it does inputs'."""
+    """Adds its bytes to the path's. Returns whether PostgreSQL has them. Inputs never leave it."""
     import zstandard
 
     query = """
         SELECT data FROM precontext.dataset_files
         WHERE file = %s AND data IS NOT NULL ORDER BY piece
     """
-    stream = cast(
-        Generator[tuple[bytes], None, None], connection.cursor().stream(query, (file,), binary=True)
-    )
-    with path.open("ab") as target, closing(stream) as rows:
+    with path.open("ab") as target, streamed(connection, query, (file,)) as pieces:
         start = target.tell()
-        pieces = (piece for (piece,) in rows)
         target.writelines(_in_threads(zstandard.decompress, pieces) if is_compressed else pieces)
         return target.tell() > start
 

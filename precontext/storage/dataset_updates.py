@@ -93,14 +93,16 @@ def publish(
     )
 
 
-def postpone(connection: Connection, job_id: int, dataset_id: str, seconds: float) -> None:
+def postpone(
+    connection: Connection, job_id: int, subject: str, seconds: float, cause: str | None = None
+) -> None:
     """After `finish`: have the job run again, so that whoever waits for it goes on waiting."""
     connection.execute(
         """
         UPDATE precontext.jobs
-        SET status = 'queued', subject = %s, finished_at = NULL,
+        SET status = 'queued', subject = %s, finished_at = NULL, error = %s,
             run_at = now() + make_interval(secs => %s)
         WHERE id = %s::bigint
         """,
-        (dataset_id, float(seconds), job_id),
+        (subject, cause, float(seconds), job_id),
     )

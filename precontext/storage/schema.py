@@ -35,6 +35,10 @@ def migrate(database_url: str) -> None:
                 ) from None
 
 
+def is_pgvector_too_old(version: str) -> bool:
+    return tuple(map(int, version.split(".")[:2])) < _OLDEST_PGVECTOR
+
+
 def _prepare(connection: Connection) -> None:
     if (encoding := scalar(connection, "SELECT current_setting('server_encoding')")) != "UTF8":
         raise Unavailable(f"The database is in {encoding}. Create one with ENCODING 'UTF8'.")
@@ -46,7 +50,7 @@ def _prepare(connection: Connection) -> None:
             "and have an administrator run `CREATE EXTENSION vector` in this database."
         ) from None
     version = scalar(connection, "SELECT extversion FROM pg_extension WHERE extname = 'vector'")
-    if tuple(map(int, version.split(".")[:2])) < _OLDEST_PGVECTOR:
+    if is_pgvector_too_old(version):
         raise Unavailable(f"pgvector {version} is too old. Run `ALTER EXTENSION vector UPDATE`.")
     if scalar(connection, "SELECT to_regnamespace('precontext')") is None:
         try:

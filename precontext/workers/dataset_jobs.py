@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING
 from uuid import UUID
 
 from precontext.schemas.datasets import MAX_BATCH_BYTES, Source
-from precontext.storage import dataset_cache, dataset_files, dataset_updates, datasets
+from precontext.storage import dataset_cache, dataset_files, dataset_updates, datasets, objects
 from precontext.storage.database import Connection
 from precontext.storage.dataset_cache import Workspace
 from precontext.storage.dataset_updates import Input, Pending, Update
 from precontext.storage.leases import Claim, LeaseLost
+from precontext.workers.object_jobs import outlasting_outages
 from precontext.workers.runtime import Commit, Runtime
 
 if TYPE_CHECKING:
@@ -47,12 +48,13 @@ def load_dataset(runtime: Runtime, claims: list[Claim]) -> Commit:
     def commit(connection: Connection) -> None:
         pending = dataset_updates.pending(connection, namespace, claim.subject, lock=True)
         if pending and (replaced := _up_to(input_id, pending)):
-            dataset_updates.publish(connection, namespace, pending.key, replaced, update)
+            _publish(connection, runtime, claim, pending.key, replaced, update)
         dataset_cache.sweep(connection, runtime.settings)
 
     return commit
 
 
+@outlasting_outages
 def append_rows(runtime: Runtime, claims: list[Claim]) -> Commit:
     (claim,) = claims
     namespace = claim.author.namespace
@@ -87,12 +89,25 @@ def append_rows(runtime: Runtime, claims: list[Claim]) -> Commit:
         if now is None or (now.key, now.revision) != (before.key, before.revision):
             _again(claim, 0)(connection)  # Another worker, or a delete, was quicker.
             return
-        dataset_updates.publish(connection, namespace, now.key, batches, update)
+        _publish(connection, runtime, claim, now.key, batches, update)
         if batches[-1] != [each for each in before.inputs if not each.source][-1]:
             _again(claim, 0)(connection)
         dataset_cache.sweep(connection, runtime.settings)
 
     return commit
+
+
+def _publish(
+    connection: Connection,
+    runtime: Runtime,
+    claim: Claim,
+    key: int,
+    applied: list[Input],
+    update: Update,
+) -> None:
+    dataset_updates.publish(connection, claim.author.namespace, key, applied, update)
+    if runtime.settings.blob_url:
+        objects.move_parts_later(connection, claim.author, update.new_files)
 
 
 def _up_to(input_id: int, pending: Pending | None) -> list[Input]:
