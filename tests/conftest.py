@@ -23,10 +23,18 @@ hypothesis_settings.register_profile(
 )
 hypothesis_settings.load_profile("seeded")
 
+# PRECONTEXT_TEST_DATABASE_URL and the like point the shared stack and its clients at other servers.
+_OTHER_SERVERS = {
+    name.removeprefix("PRECONTEXT_TEST_").lower(): value
+    for name, value in os.environ.items()
+    if name.startswith("PRECONTEXT_TEST_")
+}
+
 # The developer's own stack and settings must not reach the tests.
-for name in [name for name in os.environ if name.startswith("PRECONTEXT_")]:
+for name in [name for name in os.environ if name.startswith(("PRECONTEXT_", "AWS_"))]:
     if name != "PRECONTEXT_CACHE_DIR":
         del os.environ[name]
+os.environ |= {"AWS_EC2_METADATA_DISABLED": "true", "AWS_CONFIG_FILE": os.devnull}
 
 
 @contextmanager
@@ -50,7 +58,7 @@ def running_stack():
 
 @pytest.fixture(scope="session")
 def settings():
-    with _running_stack(workers=2) as shared:
+    with _running_stack(workers=2, **_OTHER_SERVERS) as shared:
         yield shared
 
 
@@ -58,7 +66,7 @@ def settings():
 def new_client(settings):
     """Makes a client in a namespace of its own."""
     return lambda namespace=None, **overrides: Precontext(
-        namespace or uuid4().hex, home=settings.home, **overrides
+        namespace or uuid4().hex, home=settings.home, **_OTHER_SERVERS | overrides
     )
 
 
@@ -82,5 +90,20 @@ def spare_database(settings):
     with connect(settings.find_database()) as connection:
         connection.execute(f"CREATE DATABASE {name}")
     url = settings.find_database().replace("/precontext?", f"/{name}?")
+    assert name in url, "PRECONTEXT_TEST_DATABASE_URL must have `/precontext?` in it."
     migrate(url)
     return url
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    """Servers as a large deployment has them."""
+    from cluster import Cluster
+
+    with tempfile.TemporaryDirectory(prefix="precontext-test-") as folder:
+        servers = Cluster(Path(folder))
+        try:
+            servers.start()
+            yield servers
+        finally:
+            servers.stop()

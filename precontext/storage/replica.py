@@ -2,8 +2,10 @@
 
 import logging
 import math
+import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import NamedTuple, TypeVar
 
 from precontext.schemas.errors import Unavailable
@@ -19,6 +21,7 @@ STALEST_SECONDS = 3 * _CHECK_SECONDS
 """No read misses a commit older than this, while the primary can be reached."""
 
 _PATIENCE_SECONDS = 0.02
+_PRIMARY_SECONDS = 2
 _POLL_SECONDS = 0.001
 # A server that fails is left alone for this many times as long as the failure took.
 _REST_FACTOR = 10
@@ -63,15 +66,14 @@ class ReplicatedDatabase(Database):
     def __init__(self, find_url: Callable[[], str], replica_url: str) -> None:
         super().__init__(find_url)
         self._replica = Database(lambda: replica_url)
-        self._wrote_at = self._replica_rests_until = self._primary_rests_until = 0.0
         self._last_mark = _Mark(-math.inf, 0)
-        self._replayed_until = self._next_check_at = 0.0
+        self._wrote_at = self._replayed_until = self._next_check_at = -math.inf
+        self._replica_rests_until = self._primary_rests_until = -math.inf
 
     def write(self, work: Callable[[Connection], T]) -> T:
-        try:
-            return super().write(work)
-        finally:
-            self._note_write()
+        result = super().write(work)
+        self._note_write()
+        return result
 
     def read_replica(self, work: Callable[[Connection], T]) -> T:
         is_fit = self._is_replica_fit()
@@ -109,7 +111,7 @@ class ReplicatedDatabase(Database):
             return True
         earlier = self._last_mark
         if (latest := self._mark_primary()) is None:
-            return True
+            return now - self._wrote_at > STALEST_SECONDS  # Else the primary may only be busy.
         # A busy primary is always ahead, so a recent mark will do, unless this process wrote since.
         will_do = earlier.time > max(self._wrote_at, now - STALEST_SECONDS + _CHECK_SECONDS)
         return self._has_replayed(earlier if will_do else latest, _PATIENCE_SECONDS)
@@ -118,11 +120,20 @@ class ReplicatedDatabase(Database):
         started = time.monotonic()
         if started < self._primary_rests_until:
             return None
-        try:
-            self._last_mark = mark = _Mark(started, self.look_up(written_position))
-        except Unavailable:
+        answers: list[int] = []
+
+        def ask() -> None:
+            with suppress(Unavailable):
+                answers.append(self.look_up(written_position))
+
+        # In a thread, since a pooler holds a query for minutes while its server is down.
+        asking = threading.Thread(target=ask, daemon=True)
+        asking.start()
+        asking.join(_PRIMARY_SECONDS)
+        if not answers:
             self._primary_rests_until = _end_of_rest(started)
             return None
+        self._last_mark = mark = _Mark(started, answers[0])
         return mark
 
     def _has_replayed(self, mark: _Mark, patience_seconds: float) -> bool:
