@@ -107,3 +107,14 @@ def cluster():
             yield servers
         finally:
             servers.stop()
+
+
+@pytest.fixture
+def site(cluster):
+    """A new database in the cluster."""
+    from deployment import Deployment
+
+    deployment = Deployment(cluster)
+    name = deployment.name
+    yield deployment
+    cluster.sql("primary", f"DROP DATABASE {name} WITH (FORCE)")

@@ -16,11 +16,6 @@ HANDBOOK = "# 员工手册\n\n年假有十天。".encode()
 TOTAL = {"dataset": "订单", "metrics": [{"op": "sum", "column": "amount"}]}
 
 
-@pytest.fixture
-def site(cluster):
-    return Deployment(cluster)
-
-
 def original(site, id):
     ((version,),) = site.sql("SELECT live_version FROM precontext.documents WHERE id = %s", id)
     return site.database.read(lambda db: documents.original_bytes(db, site.settings, version))
@@ -184,6 +179,7 @@ def test_a_query_whose_file_is_erased_under_it_reads_the_new_one(site, tmp_path,
         ({"blob_url": None}, "Set PRECONTEXT_BLOB_URL"),
         ({"blob_url": f"s3://{BUCKET}/other"}, "the same on all hosts"),
         ({"blob_secret_key": "mistaken"}, "the keys"),
+        ({"blob_region": "no region"}, "can't be used"),
     ],
 )
 def test_a_host_with_wrong_settings_is_told_which(site, wrong, advice, monkeypatch):

@@ -4,17 +4,11 @@ import os
 import pytest
 import redis
 from cluster import BUCKET, PASSWORD, SECRET_KEY, free_ports
-from deployment import Deployment
 
 from precontext.local.doctor import examine
 from precontext.local.workers import environment
 from precontext.settings import load_settings
 from precontext.workers.bus import ROLE_KEY
-
-
-@pytest.fixture
-def site(cluster):
-    return Deployment(cluster)
 
 
 @pytest.fixture

@@ -5,7 +5,6 @@ from contextlib import ExitStack
 
 import pytest
 from cluster import eventually
-from deployment import Deployment
 
 from precontext.schemas.errors import Unavailable
 from precontext.storage import vectors
@@ -13,11 +12,6 @@ from precontext.storage.database import connect, is_pooled, scalar
 from precontext.storage.schema import migrate
 
 TOTAL = {"dataset": "orders", "metrics": [{"op": "sum", "column": "amount"}]}
-
-
-@pytest.fixture
-def site(cluster):
-    return Deployment(cluster)
 
 
 def reads_on_replica(pc):
@@ -44,6 +38,19 @@ def test_the_servers_are_what_these_tests_say(site):
         assert direct.prepare_threshold == 1
     with ThreadPoolExecutor(3) as hosts:
         list(hosts.map(migrate, [site.given["database_url"]] * 3))
+
+
+def test_a_role_that_may_not_migrate_is_told_what_it_lacks(cluster):
+    cluster.sql("primary", "CREATE DATABASE bare")
+    for advice, step in [
+        ("CREATE EXTENSION vector", "CREATE EXTENSION vector"),
+        ("CREATE SCHEMA precontext AUTHORIZATION app", "CREATE SCHEMA precontext"),
+        ("the role that owns the schema", "ALTER SCHEMA precontext OWNER TO app"),
+    ]:
+        with pytest.raises(Unavailable, match=advice):
+            migrate(cluster.url("pgbouncer", "bare"))
+        cluster.sql("primary", step, "bare")
+    migrate(cluster.url("pgbouncer", "bare"))
 
 
 def test_hosts_share_nothing_but_the_servers(site, tmp_path):

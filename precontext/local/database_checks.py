@@ -100,5 +100,5 @@ def check_jobs(settings: Settings, database: Database) -> Iterator[Finding]:
         more = ", …" if len(failing) > _NAMESPACES_SHOWN else ""
         yield warning(
             f"{failed:,} failed, in: {', '.join(failing[:_NAMESPACES_SHOWN])}{more}.",
-            "`precontext jobs` shows each cause, and retries them.",
+            "See `precontext jobs list --status failed`, and then `precontext jobs retry`.",
         )

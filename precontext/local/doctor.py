@@ -19,7 +19,7 @@ from precontext.schemas.errors import PrecontextError, Unavailable
 from precontext.settings import Settings, load_settings
 from precontext.storage import objects, server_facts
 from precontext.storage.blob_store import BlobStore, StoreUnavailable
-from precontext.storage.database import Database
+from precontext.storage.database import Connection, Database
 from precontext.workers import bus
 from precontext.workers.streams import connect_redis
 
@@ -107,10 +107,14 @@ def _check_blob_store(settings: Settings, database: Database) -> Iterator[Findin
         store.download(probe, BytesIO())
     finally:
         store.erase(probe)
+
+    def read_one(connection: Connection) -> None:
+        if name := objects.any_moved(connection):
+            with store.opened(name) as body:
+                body.read(1)
+
     if stored:
-        database.read(
-            lambda db: (name := objects.any_moved(db)) and store.download(name, BytesIO())
-        )
+        database.read(read_one)
     yield ok(f"{settings.blob_url} stores, reads and erases objects.")
     with suppress(StoreUnavailable):  # Not every store or key can tell.
         if store.keeps_versions():

@@ -36,7 +36,12 @@ class BlobStore:
             )
         self._url = settings.blob_url.rstrip("/")
         self._bucket, _, self._prefix = f"{self._url}/".removeprefix("s3://").partition("/")
-        self._access = (settings.blob_endpoint, settings.blob_access_key, settings.blob_secret_key)
+        self._access = (
+            settings.blob_endpoint,
+            settings.blob_access_key,
+            settings.blob_secret_key,
+            settings.blob_region,
+        )
 
     def upload(self, name: UUID, content: IO[bytes]) -> None:
         # In one request: the parts of an interrupted multipart upload would escape erasure.
@@ -44,6 +49,11 @@ class BlobStore:
             client.put_object(Body=content, **self._place_of(name))
 
     def download(self, name: UUID, target: IO[bytes]) -> None:
+        with self.opened(name) as body:
+            shutil.copyfileobj(body, target, 2**20)
+
+    @contextmanager
+    def opened(self, name: UUID) -> Iterator[IO[bytes]]:
         with self._reaching() as client:
             try:
                 body = client.get_object(**self._place_of(name))["Body"]
@@ -53,7 +63,7 @@ class BlobStore:
                     "the same on all hosts. If the object is lost, add its source again."
                 ) from None
             with closing(body):
-                shutil.copyfileobj(body, target, 2**20)
+                yield body
 
     def erase(self, name: UUID) -> None:
         """Harmless if there is no such object."""
@@ -81,7 +91,7 @@ class BlobStore:
             client = _client(os.getpid(), *self._access)
             started = time.monotonic()
             yield client
-        except (BotoCoreError, ClientError) as error:
+        except (BotoCoreError, ClientError, ValueError) as error:  # The last, for an odd host.
             problem = (
                 f"The blob store {self._url} can't be used ({error}). Check the server, the "
                 "bucket, PRECONTEXT_BLOB_ENDPOINT and the keys."
@@ -93,7 +103,9 @@ class BlobStore:
 
 
 @cache
-def _client(_process: int, endpoint: str | None, access_key: str | None, secret: str | None) -> Any:
+def _client(
+    _process: int, endpoint: str | None, key: str | None, secret: str | None, region: str | None
+) -> Any:
     """One a process, since a forked child must not share its parent's connections."""
     from boto3 import Session
     from botocore.config import Config
@@ -105,4 +117,6 @@ def _client(_process: int, endpoint: str | None, access_key: str | None, secret:
         # Many stores other than Amazon's refuse the newer checksums.
         request_checksum_calculation="when_required",
     )
-    return Session(access_key, secret).client("s3", endpoint_url=endpoint, config=config)
+    return Session(key, secret, region_name=region).client(
+        "s3", endpoint_url=endpoint, config=config
+    )

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from io import BytesIO
 from typing import Any
+from uuid import UUID
 
 from precontext.schemas.documents import NewDocument
 from precontext.schemas.formats import Format
@@ -163,8 +164,8 @@ def get(connection: Connection, namespace: str, document_id: str) -> Document | 
 def original_bytes(connection: Connection, settings: Settings, version_id: int) -> bytes | None:
     """The file that the version was added as, wherever it is kept. None if it came as text."""
     query = "SELECT data, object FROM precontext.blobs WHERE version_id = %s::bigint"
-    data: bytes | None
-    data, name = next(iter(rows(connection, query, (version_id,))), (None, None))
+    found: list[tuple[bytes | None, UUID | None]] = rows(connection, query, (version_id,))
+    data, name = found[0] if found else (None, None)
     if data is None and name is not None:
         BlobStore(settings).download(name, content := BytesIO())
         return content.getvalue()

@@ -5,6 +5,7 @@ from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
 from sqlalchemy import NullPool, create_engine
+from sqlalchemy.exc import ProgrammingError
 
 from precontext.schemas.errors import Unavailable
 from precontext.storage.database import MIGRATIONS, Connection, connect, scalar
@@ -32,6 +33,13 @@ def migrate(database_url: str) -> None:
             except CommandError as error:
                 raise Unavailable(
                     f"A newer release has migrated the database ({error}). Upgrade precontext."
+                ) from None
+            except ProgrammingError as error:
+                if not isinstance(error.orig, psycopg.errors.InsufficientPrivilege):
+                    raise
+                raise Unavailable(
+                    f"PostgreSQL refuses the migration ({error.orig.diag.message_primary}). "
+                    "Run it as the role that owns the schema `precontext`."
                 ) from None
 
 
