@@ -6,7 +6,7 @@ COPY . /source
 # The default torch for Linux brings gigabytes of CUDA libraries that CPU workers never load.
 ARG TORCH_BACKEND=cpu
 RUN uv pip install --no-cache --compile-bytecode --python /opt/precontext/bin/python \
-    --torch-backend "${TORCH_BACKEND}" /source
+    --torch-backend "${TORCH_BACKEND}" "/source[s3]"
 
 FROM ${PYTHON_IMAGE}
 # A new volume takes its owner from the folder that it covers.

@@ -113,7 +113,9 @@ class Precontext(DatasetMethods, IndexMethods, ModelMethods, UsageMethods):
             request = SearchRequest.model_validate(
                 {"query": query, "limit": limit, "mode": mode} | scope
             )
-        return self._database.read(lambda db: search(db, self.namespace, request, self.settings))
+        return self._database.read_replica(
+            lambda db: search(db, self.namespace, request, self.settings)
+        )
 
     def assemble(
         self,
@@ -158,7 +160,7 @@ class Precontext(DatasetMethods, IndexMethods, ModelMethods, UsageMethods):
         with checking("request"):
             request = AssembleRequest.model_validate(parts | scope | options)
         with self._head_start.on(request.query, request.refresh) as started:
-            prompt = self._database.read(
+            prompt = self._database.read_replica(
                 lambda db: assemble(db, self.namespace, request, budget, self.settings, started)
             )
         readable = Readable(
@@ -182,10 +184,10 @@ class Precontext(DatasetMethods, IndexMethods, ModelMethods, UsageMethods):
                 document=document, conversation=conversation, max_tokens=max_tokens
             )
         if (id := asked.document) is not None:
-            return self._database.read(
+            return self._database.read_replica(
                 lambda db: document_summary(db, self.namespace, id, asked.max_tokens)
             )
-        return self._database.read(
+        return self._database.read_replica(
             lambda db: conversation_summary(
                 db, self.namespace, asked.conversation or "", asked.max_tokens
             )
@@ -193,13 +195,13 @@ class Precontext(DatasetMethods, IndexMethods, ModelMethods, UsageMethods):
 
     def get_document(self, id: str) -> Document:
         id = check_id(id, "document id")
-        document = self._database.read(lambda db: documents.get(db, self.namespace, id))
+        document = self._database.read_replica(lambda db: documents.get(db, self.namespace, id))
         if document is None:
             raise NotFound(f"There is no document {id!r} in the namespace {self.namespace!r}.")
         return document
 
     def list_documents(self) -> list[DocumentInfo]:
-        return self._database.read(lambda db: documents.list_all(db, self.namespace))
+        return self._database.read_replica(lambda db: documents.list_all(db, self.namespace))
 
     def messages(self, conversation: str) -> list[ChatMessage]:
         """In order, as they were added, each with its id, created_at and pinned."""
@@ -209,12 +211,14 @@ class Precontext(DatasetMethods, IndexMethods, ModelMethods, UsageMethods):
             found = conversations.find(connection, self.namespace, conversation)
             return messages.all_of(connection, found.key) if found else []
 
-        return self._database.read(read)
+        return self._database.read_replica(read)
 
     def memories(self, user: str) -> list[Memory]:
         """What stands in the user's memory, newest first."""
         user = check_id(user, "user id")
-        notes = self._database.read(lambda db: standing_notes.memories(db, self.namespace, user))
+        notes = self._database.read_replica(
+            lambda db: standing_notes.memories(db, self.namespace, user)
+        )
         return [
             Memory(
                 note.id, note.text, note.kind, note.created_at, note.conversation, note.message_id

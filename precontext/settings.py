@@ -32,6 +32,12 @@ class Settings(BaseSettings):
     cache_dir: Path = Field(default_factory=lambda: platformdirs.user_cache_path("precontext"))
     database_url: str | None = Field(default=None, repr=False)
     redis_url: str | None = Field(default=None, repr=False)
+    replica_url: str | None = Field(default=None, repr=False)
+    blob_url: str | None = Field(default=None, pattern=r"^s3://[\w.-]+(/[\w.=/-]*)?$")
+    blob_endpoint: str | None = None
+    blob_region: str | None = None
+    blob_access_key: str | None = Field(default=None, repr=False)
+    blob_secret_key: str | None = Field(default=None, repr=False)
     metrics_key: str | None = Field(default=None, repr=False, min_length=32)
     models_file: Path | None = None
 
@@ -90,7 +96,7 @@ class Settings(BaseSettings):
             else name
         )
 
-    @field_validator("llm_url", "embedding_url")
+    @field_validator("llm_url", "embedding_url", "blob_endpoint")
     @classmethod
     def _plain_address(cls, url: str | None) -> str | None:
         if url is None:
@@ -101,7 +107,7 @@ class Settings(BaseSettings):
             raise ValueError("should look like https://host/v1, with any key in its own setting")
         return parts.geturl()
 
-    @field_validator("llm_key", "embedding_key")
+    @field_validator("llm_key", "embedding_key", "blob_access_key", "blob_secret_key")
     @classmethod
     def _fits_a_header(cls, key: str | None) -> str | None:
         key = key and key.strip()
@@ -113,6 +119,12 @@ class Settings(BaseSettings):
     def _model_is_whole(self) -> Self:
         if bool(self.llm_url) != bool(self.llm_model):
             raise ValueError("llm_url and llm_model go together; set both or neither")
+        return self
+
+    @model_validator(mode="after")
+    def _blob_keys_are_whole(self) -> Self:
+        if bool(self.blob_access_key) != bool(self.blob_secret_key):
+            raise ValueError("blob_access_key and blob_secret_key go together; set both or neither")
         return self
 
     @model_validator(mode="after")

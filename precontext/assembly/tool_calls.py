@@ -55,7 +55,7 @@ class Toolbox:
 
     def _dispatch(self, name: str, arguments: Mapping[str, Any]) -> ToolResult:
         if name == read_source.NAME:
-            return self.database.read(
+            return self.database.read_replica(
                 lambda db: read_source.read_source(db, self.namespace, arguments, self.readable)
             )
         if name in dataset_tools.TOOL_NAMES:

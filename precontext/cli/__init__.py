@@ -5,7 +5,17 @@ import sys
 
 import typer
 
-from precontext.cli import adding, demo, evaluating, reading, reindexing, reporting, serving, stack
+from precontext.cli import (
+    adding,
+    demo,
+    doctor,
+    evaluating,
+    reading,
+    reindexing,
+    reporting,
+    serving,
+    stack,
+)
 from precontext.schemas.errors import PrecontextError
 
 app = typer.Typer(
@@ -14,7 +24,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for module in (demo, adding, reading, evaluating, reindexing, reporting, serving, stack):
+for module in (demo, adding, reading, evaluating, reindexing, reporting, serving, stack, doctor):
     app.add_typer(module.commands)
 
 

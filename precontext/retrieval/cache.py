@@ -40,7 +40,7 @@ class ResultCache:
 
 
 def cache_of(settings: Settings) -> ResultCache:
-    database = settings.database_url or str(settings.home)
+    database = settings.database_url or settings.replica_url or str(settings.home)
     return _shared(database, settings.cache_megabytes, settings.cache_seconds)
 
 

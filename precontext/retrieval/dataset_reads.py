@@ -79,7 +79,7 @@ class DatasetReader:
         return Charter(self._id, schema, plan, series, request.max_tokens, request.timezone)
 
     def _state(self) -> State:
-        stored = self._database.read(
+        stored = self._database.read_replica(
             lambda db: datasets.ready(db, self._namespace, self._id, "state")
         )
         return State.model_validate_json(stored)
@@ -95,7 +95,7 @@ class DatasetReader:
                 space.fetch(connection, [part.file for part in layout.table.parts])
                 return layout
 
-            layout = self._database.read(fetch)
+            layout = self._database.read_replica(fetch)
             if layout.table.source.url:
                 with open_external(layout.table, settings.dataset_query_seconds) as external:
                     yield external, layout.plan

@@ -5,11 +5,13 @@ import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import BinaryIO, TypeVar, cast
+from typing import Any, BinaryIO, TypeVar, cast
 from uuid import UUID
 
+from precontext.settings import Settings
+from precontext.storage.blob_store import BlobStore
 from precontext.storage.database import Connection, column, scalar
 
 T = TypeVar("T")
@@ -54,19 +56,37 @@ def put_compressed(
     return digest.digest(), content.tell() - start
 
 
+@contextmanager
+def streamed(connection: Connection, query: str, parameters: Any) -> Iterator[Iterator[bytes]]:
+    stream = connection.cursor().stream(query, parameters, binary=True)
+    with closing(cast(Generator[tuple[bytes], None, None], stream)) as rows:
+        yield (piece for (piece,) in rows)
+
+
 def download(connection: Connection, file: UUID, path: Path, *, is_compressed: bool) -> bool:
-    """Adds its bytes to the path's. Returns whether there is such a file."""
+    """Adds its bytes to the path's. Returns whether PostgreSQL has them. Inputs never leave it."""
     import zstandard
 
-    query = "SELECT data FROM precontext.dataset_files WHERE file = %s ORDER BY piece"
-    stream = cast(
-        Generator[tuple[bytes], None, None], connection.cursor().stream(query, (file,), binary=True)
-    )
-    with path.open("ab") as target, closing(stream) as rows:
+    query = """
+        SELECT data FROM precontext.dataset_files
+        WHERE file = %s AND data IS NOT NULL ORDER BY piece
+    """
+    with path.open("ab") as target, streamed(connection, query, (file,)) as pieces:
         start = target.tell()
-        pieces = (piece for (piece,) in rows)
         target.writelines(_in_threads(zstandard.decompress, pieces) if is_compressed else pieces)
         return target.tell() > start
+
+
+def download_part(connection: Connection, settings: Settings, file: UUID, path: Path) -> bool:
+    """Writes a Parquet file, wherever it is kept. Returns whether there is such a file."""
+    path.unlink(missing_ok=True)
+    if download(connection, file, path, is_compressed=False):
+        return True
+    query = "SELECT object FROM precontext.dataset_files WHERE file = %s AND piece = 0"
+    if name := scalar(connection, query, (file,)):
+        with path.open("wb") as target:
+            BlobStore(settings).download(name, target)
+    return name is not None
 
 
 def delete(connection: Connection, files: Iterable[UUID]) -> None:

@@ -28,6 +28,8 @@ class Kind(StrEnum):
     INDEX_MEMORY = "index_memory"
     LEARN_MARGIN = "learn_margin"
     TIDY_INDEX = "tidy_index"
+    MOVE_OBJECT = "move_object"
+    ERASE_OBJECT = "erase_object"
     LOAD_DATASET = "load_dataset"
     APPEND_ROWS = "append_rows"
     COMPRESS = "compress"

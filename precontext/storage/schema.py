@@ -5,6 +5,7 @@ from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
 from sqlalchemy import NullPool, create_engine
+from sqlalchemy.exc import ProgrammingError
 
 from precontext.schemas.errors import Unavailable
 from precontext.storage.database import MIGRATIONS, Connection, connect, scalar
@@ -33,6 +34,17 @@ def migrate(database_url: str) -> None:
                 raise Unavailable(
                     f"A newer release has migrated the database ({error}). Upgrade precontext."
                 ) from None
+            except ProgrammingError as error:
+                if not isinstance(error.orig, psycopg.errors.InsufficientPrivilege):
+                    raise
+                raise Unavailable(
+                    f"PostgreSQL refuses the migration ({error.orig.diag.message_primary}). "
+                    "Run it as the role that owns the schema `precontext`."
+                ) from None
+
+
+def is_pgvector_too_old(version: str) -> bool:
+    return tuple(map(int, version.split(".")[:2])) < _OLDEST_PGVECTOR
 
 
 def _prepare(connection: Connection) -> None:
@@ -46,7 +58,7 @@ def _prepare(connection: Connection) -> None:
             "and have an administrator run `CREATE EXTENSION vector` in this database."
         ) from None
     version = scalar(connection, "SELECT extversion FROM pg_extension WHERE extname = 'vector'")
-    if tuple(map(int, version.split(".")[:2])) < _OLDEST_PGVECTOR:
+    if is_pgvector_too_old(version):
         raise Unavailable(f"pgvector {version} is too old. Run `ALTER EXTENSION vector UPDATE`.")
     if scalar(connection, "SELECT to_regnamespace('precontext')") is None:
         try:

@@ -19,7 +19,7 @@ logger = logging.getLogger(__name__)
 
 Entries = list[tuple[bytes, dict[bytes, bytes] | None]]
 
-_ROLE_KEY = "precontext:consumer"
+ROLE_KEY = "precontext:consumer"
 _ROLE_SECONDS = 5
 _BATCH = 250
 _BLOCK_SECONDS = 0.1
@@ -34,7 +34,7 @@ class Consumer:
         self._database = database
         self._wake = wake
         self._role = self._redis.lock(
-            _ROLE_KEY, timeout=_ROLE_SECONDS, blocking=False, thread_local=False
+            ROLE_KEY, timeout=_ROLE_SECONDS, blocking=False, thread_local=False
         )
         self._streams: set[bytes] = set()
         self._cursor = 0

@@ -13,6 +13,7 @@ from precontext.storage import (
     generations,
     index,
     leases,
+    objects,
     passages,
     reindex_backlog,
     scopes,
@@ -93,6 +94,8 @@ def index_documents(runtime: Runtime, claims: list[Claim]) -> Commit:
             connection, summary_jobs.summariser_for(runtime, claims[0]), for_summaries
         )
         documents.make_live(connection, author, ready)
+        if runtime.settings.blob_url:
+            objects.move_originals_later(connection, author, [version.id for version in ready])
         staging.clear(connection, [version.id for version in ready])
         index.add(
             connection, author, indexer.generation_id, scopes.DOCUMENTS, "version_id", new, vectors
