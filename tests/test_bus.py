@@ -1,47 +1,24 @@
 import base64
 import json
+import threading
 from pathlib import Path
-from uuid import uuid4
 
 import jsonschema
 import pytest
+import redis
+from bus_by_hand import Bus, BusLedger, event
 from samples import assistant, eventually, user
 
 from precontext import Precontext
 from precontext.schemas.errors import Unavailable
 from precontext.storage.database import Database
 from precontext.storage.writes import WRITES
+from precontext.workers import bus as bus_module
+from precontext.workers import dead_letters, streams
 from precontext.workers.bus import Consumer
 from precontext.workers.events import apply_events, event_schema
-from precontext.workers.streams import connect_redis
 
 SCHEMA = json.loads((Path(__file__).parent.parent / "docs/events.schema.json").read_text())
-
-
-def event(write, /, **data):
-    return {
-        "specversion": "1.0",
-        "id": uuid4().hex,
-        "source": "test",
-        "type": f"precontext.{write}",
-        "data": data,
-    }
-
-
-class Bus:
-    def __init__(self, redis_url, namespace):
-        self.redis = connect_redis(redis_url)
-        self.stream = f"precontext:{namespace}:events"
-        self._dead_letters = f"precontext:{namespace}:dead-letters"
-
-    def publish(self, *events):
-        for each in events:
-            self.redis.xadd(
-                self.stream, {"event": each if isinstance(each, bytes) else json.dumps(each)}
-            )
-
-    def dead_letters(self):
-        return [fields for _, fields in self.redis.xrange(self._dead_letters)]
 
 
 @pytest.fixture
@@ -175,12 +152,13 @@ def test_an_event_stays_in_the_stream_until_it_is_stored(settings, pc, tmp_path)
     unserved = settings.find_redis().replace("db=0", "db=2")
     bus = Bus(unserved, pc.namespace)
     bus.publish(event("add_messages", conversation="chat", messages=[user("x")]))
+    elsewhere = settings.model_copy(update={"redis_url": unserved})
     no_database = Database(lambda: f"postgresql:///precontext?host={tmp_path}")
     with pytest.raises(Unavailable):
-        Consumer(unserved, no_database, lambda: None).step()
+        Consumer(elsewhere, no_database, lambda: None).step()
     assert (bus.redis.xlen(bus.stream), bus.dead_letters()) == (1, [])
     bus.redis.delete("precontext:consumer")  # As when its role lapses.
-    Consumer(unserved, Database(settings.find_database), lambda: None).step()
+    Consumer(elsewhere, Database(settings.find_database), lambda: None).step()
     assert (bus.redis.xlen(bus.stream), contents(pc)) == (0, ["x"])
 
 
@@ -189,3 +167,94 @@ def test_a_read_only_database_keeps_events_waiting_instead_of_refusing_them(sett
     entry = json.dumps(event("delete_user", id="u1")).encode()
     with pytest.raises(Unavailable, match="read-only"):
         apply_events(Database(lambda: read_only), pc.namespace, [entry])
+
+
+def say(text, conversation="chat"):
+    return event("add_messages", conversation=conversation, messages=[user(text)])
+
+
+def test_a_flood_gets_one_batch_a_turn_among_many_streams(settings, spare_database):
+    ledger = BusLedger(settings, spare_database)
+    ledger.bus.publish(*(say(str(n)) for n in range(600)))
+    others = [Bus(ledger.redis_url, f"租户{n}") for n in range(40)]
+    for each in others:
+        each.publish(say("hello"))
+    ledger.consumer().step()
+    assert [each.waiting for each in others] == [0] * 40
+    assert 0 < ledger.bus.waiting < 600
+    ledger.consume()
+    assert contents(ledger.pc) == [str(n) for n in range(600)]
+
+
+def test_a_read_is_bounded_in_bytes(settings, spare_database):
+    bus = BusLedger(settings, spare_database).bus
+    bus.publish(*[b"x" * 1_000] * 5)
+    stream = bus.stream.encode()
+    assert len(streams.read_batch(bus.redis, stream, 250, 2_500)) == 2
+    assert streams.read_batch(bus.redis, stream, 250, 999) is None
+
+
+def test_a_huge_event_keeps_its_place_and_holds_up_no_other_stream(
+    settings, spare_database, monkeypatch
+):
+    ledger, may_store, apply = (
+        BusLedger(settings, spare_database),
+        threading.Event(),
+        bus_module.apply_entries,
+    )
+
+    def slow_if_huge(database, author, client, entries):
+        if len(entries[0][1][b"event"]) > 2_000_000:
+            assert may_store.wait(60)
+        return apply(database, author, client, entries)
+
+    monkeypatch.setattr(bus_module, "apply_entries", slow_if_huge)
+    other = Bus(ledger.redis_url, "b")
+    ledger.bus.publish(say("长" * 400_000), say("after"))
+    other.publish(say("first"))
+    consumer = ledger.consumer()
+    consumer.step()
+    other.publish(say("second"))
+    consumer.step()
+    assert (contents(ledger.client("b")), ledger.bus.waiting) == (["first", "second"], 2)
+    may_store.set()
+    assert eventually(lambda: consumer.step() and not ledger.bus.waiting)
+    assert contents(ledger.pc) == ["长" * 400_000, "after"]
+
+
+def test_a_tenant_that_breaks_its_own_keys_stops_no_other(settings, spare_database):
+    ledger = BusLedger(settings, spare_database)
+    broken = Bus(ledger.redis_url, "b")
+    broken.redis.set("precontext:b:dead-letters", "no stream")
+    broken.publish(b"not JSON")
+    ledger.bus.publish(say("fine"))
+    ledger.consumer().step()
+    assert (contents(ledger.pc), broken.waiting) == (["fine"], 1)
+
+
+def test_a_full_redis_is_still_drained(running_stack, spare_database):
+    with running_stack(workers=1) as own:
+        ledger = BusLedger(own, spare_database)
+        ledger.bus.publish(say("one"), b"not JSON", say("two"))
+        ledger.bus.redis.config_set("maxmemory", 1)
+        with pytest.raises(redis.OutOfMemoryError):
+            ledger.bus.publish(say("three"))
+        ledger.consumer().step()
+        assert (contents(ledger.pc), len(ledger.bus.dead_letters())) == (["one", "two"], 1)
+
+
+def test_dead_letters_are_bounded_in_number_bytes_and_age(settings, spare_database, monkeypatch):
+    ledger = BusLedger(settings, spare_database, keep_dead_letters=3)
+    bus = ledger.bus
+    bus.redis.xadd("precontext:a:dead-letters", {"event": "from 2001"}, id="1000000000000-0")
+    bus.publish(b"0")
+    ledger.consume()
+    assert [letter[b"event"] for letter in bus.dead_letters()] == [b"0"]
+    assert bus.redis.ttl("precontext:a:dead-letters") > 0
+    bus.publish(b"1", b"2", b"3", b"4")
+    ledger.consume()
+    assert [letter[b"event"] for letter in bus.dead_letters()] == [b"2", b"3", b"4"]
+    monkeypatch.setattr(dead_letters, "_MOST_BYTES", 150_000)
+    bus.publish(b"x" * 100_000, b"y" * 100_000)
+    ledger.consume()
+    assert [letter[b"event"][:1] for letter in bus.dead_letters()] == [b"y"]

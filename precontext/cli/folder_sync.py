@@ -12,7 +12,7 @@ from rich.progress import MofNCompleteColumn, Progress
 from precontext.cli.display import console, error_console, plain
 from precontext.client import Precontext
 from precontext.job import Job
-from precontext.schemas.errors import InvalidInput
+from precontext.schemas.errors import InvalidInput, Overloaded
 from precontext.schemas.formats import FORMAT_OF_SUFFIX
 from precontext.schemas.values import clean_text
 
@@ -32,6 +32,7 @@ class FolderSync:
         self._path_of = {id: each.metadata.get("path") for id, each in self._stored.items()}
         self._id_of = {path: id for id, path in self._path_of.items() if isinstance(path, str)}
         self._jobs: list[Job] = []
+        self._has_waited = False
         self._counts: Counter[str] = Counter()
         self._skipped: Counter[str] = Counter()
 
@@ -94,9 +95,7 @@ class FolderSync:
         # Metadata from an earlier run stays, since a filter on it may be what guards the document.
         earlier = self._stored[document_id].metadata if document_id in self._stored else {}
         metadata = earlier | self._metadata | {"path": path}
-        job = self._client.add_document(
-            document_id, path=file, metadata=metadata, encoding=self._encoding
-        )
+        job = self._add_when_accepted(document_id, file, metadata)
         if (
             document_id in self._stored
             and self._stored[document_id].job_id in job.ids
@@ -106,6 +105,18 @@ class FolderSync:
         else:
             self._jobs.append(job)
             self._counts["added"] += 1
+
+    def _add_when_accepted(self, document_id: str, file: Path, metadata: dict[str, Any]) -> Job:
+        while True:
+            try:
+                return self._client.add_document(
+                    document_id, path=file, metadata=metadata, encoding=self._encoding
+                )
+            except Overloaded as error:
+                if not self._has_waited:
+                    error_console.print("Waiting for the workers to catch up.")
+                self._has_waited = True
+                time.sleep(error.retry_after_seconds)
 
     def _free_id(self, name: str, path: str) -> str:
         """The short name, unless a document from elsewhere has it."""

@@ -32,6 +32,13 @@ class Unavailable(PrecontextError):
     retryable = True
 
 
+class Overloaded(PrecontextError):
+    """The namespace has too much unfinished work to take more. Nothing was stored."""
+
+    retryable = True
+    retry_after_seconds = 5
+
+
 class StackError(PrecontextError):
     """The embedded stack can't be installed, started or stopped."""
 

@@ -1,5 +1,6 @@
 """How errors reach a remote caller: one JSON shape, and a status for each kind."""
 
+import math
 from collections.abc import Mapping
 from http import HTTPStatus
 
@@ -16,6 +17,7 @@ from precontext.schemas.errors import (
     ModelError,
     NotFound,
     NotReady,
+    Overloaded,
     PrecontextError,
     Unavailable,
     WaitTimeout,
@@ -45,6 +47,7 @@ _STATUSES: dict[type, int] = {
     NotReady: 409,
     TooLarge: 413,
     ModelError: 424,
+    Overloaded: 429,
     Unavailable: 503,
     PrecontextError: 422,
 }
@@ -67,7 +70,9 @@ class ErrorBody(BaseModel):
 
 def response_to(error: PrecontextError, refused: Mapping[int, str] | None = None) -> Response:
     status = next(_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES)
-    headers = {"WWW-Authenticate": "Bearer"} if isinstance(error, Unauthorized) else None
+    headers = {"WWW-Authenticate": "Bearer"} if isinstance(error, Unauthorized) else {}
+    if error.retry_after_seconds:
+        headers["Retry-After"] = str(math.ceil(error.retry_after_seconds))
     problem = _problem(type(error).__name__, str(error))
     problem.retryable = error.retryable
     problem.refused = {position: clean_text(why) for position, why in (refused or {}).items()}

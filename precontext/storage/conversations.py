@@ -87,7 +87,8 @@ def lock_of_user(connection: Connection, namespace: str, user: str) -> list[Conv
     return [Conversation(*row) for row in rows(connection, query, (namespace, user))]
 
 
-def drop(connection: Connection, keys: Sequence[int], *, only_empty: bool = False) -> None:
+def drop(connection: Connection, keys: Sequence[int], *, only_empty: bool = False) -> int:
+    """Returns how many went."""
     is_empty = " AND NOT EXISTS (SELECT FROM precontext.messages WHERE conversation_key = old.key)"
     query = "DELETE FROM precontext.conversations old WHERE key = ANY(%s::bigint[])"
-    connection.execute(query + is_empty * only_empty, (list(keys),))
+    return connection.execute(query + is_empty * only_empty, (list(keys),)).rowcount

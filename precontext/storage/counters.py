@@ -64,6 +64,15 @@ def totals(connection: Connection, namespace: str | None) -> list[tuple[Any, ...
     return rows(connection, query, {"namespace": namespace})
 
 
+def count_jobs_done(connection: Connection) -> int:
+    """Ever, in all namespaces, without their parts."""
+    count = 0.0
+    for _, series, value in totals(connection, None):
+        name, *parts = json.loads(series)
+        count += value * (name == measures.JOBS.name and parts[-1] != measures.SUM)
+    return round(count)
+
+
 def within(namespace: str | None) -> str:
     """A condition on the parameter `namespace`. None stands for all."""
     return "true" if namespace is None else "namespace = %(namespace)s"

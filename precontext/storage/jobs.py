@@ -1,6 +1,7 @@
 """The job ledger as writers see it: adding jobs, and asking how they stand."""
 
 import json
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -9,6 +10,8 @@ from typing import Any
 from uuid import UUID
 
 from precontext.schemas.results import JobStatus
+from precontext.storage import back_pressure, counters
+from precontext.storage.back_pressure import IS_FULL, Limits
 from precontext.storage.database import Connection, column, rows, scalar
 
 BATCH_SIZE = 12_000
@@ -31,6 +34,7 @@ class Kind(StrEnum):
     LOAD_DATASET = "load_dataset"
     APPEND_ROWS = "append_rows"
     COMPRESS = "compress"
+    ERASE_COPIES = "erase_copies"
 
 
 DATASET_KINDS = (Kind.LOAD_DATASET, Kind.APPEND_ROWS)
@@ -41,6 +45,8 @@ DOCUMENT_KINDS = (
     Kind.SUMMARISE_PARTS,
 )
 CONVERSATION_KINDS = (Kind.INDEX_MESSAGES, Kind.ROLL_UP)
+# Those of writes that add something. A delete has none of them, and so is never refused.
+_LIMITED_KINDS = (Kind.INDEX_DOCUMENT, Kind.INDEX_MESSAGES, Kind.INDEX_MEMORY, *DATASET_KINDS)
 
 
 class Priority(IntEnum):
@@ -71,6 +77,10 @@ class Author:
     client: UUID | None = None
     origin_id: int | None = None
     traceparent: str | None = None
+    limits: Limits | None = None
+    """Without them, nothing is refused."""
+    entry: str | None = None
+    """The id of the bus's entry that is being stored."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,52 +97,55 @@ class Horizon:
 
     last_job_id: int
     time: datetime
+    has_bus: bool = True
+    """Without Redis, erasures can't finish, and nobody should wait for them."""
 
 
 def add(
     connection: Connection, author: Author, jobs: Sequence[NewJob], parent_id: int | None = None
 ) -> list[int]:
-    """The new jobs' ids, in order."""
+    """The new jobs' ids, in order. Raises Overloaded if the author's backlog is full."""
     if not jobs:
         return []
     described = [[job.kind, job.subject, job.priority, _size(job), job.arguments] for job in jobs]
-    ids = column(
+    added = rows(
         connection,
-        """
-        INSERT INTO precontext.jobs
+        f"""
+        INSERT INTO precontext.jobs AS job
             (namespace, client, origin_id, traceparent, parent_id,
              kind, subject, priority, size, arguments)
         SELECT %s, %s, %s::bigint, %s, %s::bigint,
-               job->>0, job->>1, (job->2)::smallint, (job->3)::integer, job->4
-        FROM jsonb_array_elements(%s::jsonb) job
-        RETURNING id
+               new->>0, new->>1, (new->2)::smallint, (new->3)::integer, new->4
+        FROM jsonb_array_elements(%s::jsonb) new
+        RETURNING id, kind, priority, {IS_FULL}
         """,
         (
             *(author.namespace, author.client, author.origin_id, author.traceparent),
-            *(parent_id, json.dumps(described)),
+            *(parent_id, json.dumps(described), author.limits and author.limits.as_array),
         ),
     )
-    return sorted(ids)
+    return _admit(connection, author, added)
 
 
 def add_upkeep(connection: Connection, author: Author, job: NewJob) -> int:
     """Add a job that brings its subject up to date, or join the same one if it hasn't started."""
-    job_id: int = scalar(
+    added = rows(
         connection,
-        """
+        f"""
         INSERT INTO precontext.jobs AS job
             (namespace, client, origin_id, traceparent, kind, subject, priority, size, is_upkeep)
         VALUES (%s, %s, %s::bigint, %s, %s, %s, %s::smallint, %s::integer, true)
         ON CONFLICT (namespace, kind, subject) WHERE is_upkeep AND attempt = 0 AND status = 'queued'
         DO UPDATE SET origin_id = least(coalesce(job.origin_id, job.id), excluded.origin_id)
-        RETURNING id
+        RETURNING id, kind, priority, {IS_FULL}
         """,
         (
             *(author.namespace, author.client, author.origin_id, author.traceparent),
             *(job.kind.value, job.subject, job.priority.value, _size(job)),
+            author.limits and author.limits.as_array,
         ),
     )
-    return job_id
+    return _admit(connection, author, added)[0]
 
 
 def erase_failures(
@@ -188,10 +201,11 @@ def count_unfinished(connection: Connection, namespace: str, until: Horizon, at_
             SELECT FROM precontext.jobs
             WHERE namespace = %s AND coalesce(origin_id, id) <= %s::bigint
                 AND status IN ('queued', 'running', 'waiting')
+                AND (%s OR kind <> 'erase_copies' OR status <> 'waiting')
             LIMIT %s::bigint
         ) unfinished
         """,
-        (namespace, until.last_job_id, at_most),
+        (namespace, until.last_job_id, until.has_bus, at_most),
     )
     return count
 
@@ -224,13 +238,30 @@ def count_unindexed_documents(connection: Connection, namespace: str, at_most: i
 
 
 def count_by_status(connection: Connection) -> dict[str, int]:
-    """Over all namespaces."""
-    counts = {"queued": 0, "running": 0, "done": 0, "failed": 0}
-    for status, count in rows(
-        connection, "SELECT status, count(*) FROM precontext.jobs GROUP BY 1"
-    ):
+    """Over all namespaces. It reads no job that is done: those are counted as they finish."""
+    counts = {"queued": 0, "running": 0, "done": counters.count_jobs_done(connection), "failed": 0}
+    query = """
+        SELECT status, count(*) FROM precontext.jobs
+        WHERE status IN ('queued', 'running', 'waiting') OR status = 'failed' GROUP BY 1
+    """
+    for status, count in rows(connection, query):
         counts[public_status(status)] += count
     return counts
+
+
+def _admit(connection: Connection, author: Author, added: list[tuple[Any, ...]]) -> list[int]:
+    """Each row is a new job's id, kind and priority, and whether its backlog is full."""
+    if author.limits:
+        classes = Counter(
+            (priority == Priority.CHAT, is_full)
+            for _, kind, priority, is_full in added
+            if kind in _LIMITED_KINDS
+        )
+        for (is_chat, is_full), count in classes.items():
+            if is_full:
+                raise back_pressure.refusal(author.namespace, author.limits, is_chat)
+            back_pressure.sample(connection, author.namespace, author.limits, is_chat, count)
+    return sorted(row[0] for row in added)
 
 
 def _failures(connection: Connection, condition: str, parameters: tuple[Any, ...]) -> list[Failure]:

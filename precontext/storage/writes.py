@@ -1,7 +1,7 @@
 """Every write by its name: its arguments, and how it is stored."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel
@@ -20,6 +20,7 @@ from precontext.schemas.writes import (
 )
 from precontext.storage import dataset_writes, documents, message_writes, standing_notes, usage
 from precontext.storage.database import Connection
+from precontext.storage.erasures import Deletion, Thing, name_of
 from precontext.storage.jobs import Author
 
 Arguments = TypeVar("Arguments", bound=BaseModel)
@@ -32,10 +33,21 @@ class Write(Generic[Arguments]):
     """Returns the ids of the jobs that finish the write."""
 
 
+def _erasing(
+    thing: Thing, delete: Callable[[Connection, Author, str], list[int]]
+) -> Callable[[Connection, Author, ById], list[int]]:
+    def store(connection: Connection, author: Author, target: ById) -> list[int]:
+        deletion = Deletion(connection, author)
+        job_ids = delete(connection, replace(author, limits=None), target.id)
+        return job_ids + deletion.finish(name_of(thing, target.id))
+
+    return store
+
+
 WRITES: dict[str, Write[Any]] = {
     "add_document": Write(NewDocument, lambda db, by, new: documents.put(db, by, [new])),
     "add_documents": Write(DocumentBatch, lambda db, by, new: documents.put(db, by, new.documents)),
-    "delete_document": Write(ById, lambda db, by, it: documents.delete(db, by, it.id)),
+    "delete_document": Write(ById, _erasing("document", documents.delete)),
     "add_messages": Write(MessageBatch, lambda db, by, new: message_writes.put(db, by, [new])),
     "delete_message": Write(MessageReference, message_writes.delete_message),
     "pin": Write(MessageReference, lambda db, by, it: message_writes.set_pinned(db, by, it, True)),
@@ -47,7 +59,7 @@ WRITES: dict[str, Write[Any]] = {
     ),
     "add_dataset": Write(NewDataset, dataset_writes.put),
     "append_rows": Write(RowBatch, dataset_writes.append),
-    "delete_dataset": Write(ById, lambda db, by, it: dataset_writes.delete(db, by, it.id)),
+    "delete_dataset": Write(ById, _erasing("dataset", dataset_writes.delete)),
     "remember": Write(NewMemory, standing_notes.remember),
     "forget": Write(MemoryReference, message_writes.forget),
     "delete_user": Write(ById, lambda db, by, it: message_writes.delete_user(db, by, it.id)),
