@@ -1,12 +1,15 @@
 """A ledger with a bus of its own, whose events are consumed when the test says so."""
 
 import json
+from functools import cache
 from uuid import uuid4
 
 from ledger import Ledger
 
 from precontext import Precontext
 from precontext.storage import jobs
+from precontext.storage.database import connect
+from precontext.storage.schema import migrate
 from precontext.workers.bus import Consumer
 from precontext.workers.erasure_jobs import release_parked
 from precontext.workers.handlers import HANDLERS
@@ -44,8 +47,31 @@ class Bus:
         return self.redis.xlen(self.stream)
 
 
+@cache
+def _own_database(stack_url):
+    with connect(stack_url) as connection:
+        connection.execute("CREATE DATABASE by_hand")
+    url = stack_url.replace("/precontext?", "/by_hand?")
+    migrate(url)
+    return url
+
+
+def _emptied_database(settings):
+    """One for all tests: a new database for each would take most of their time."""
+    url = _own_database(settings.find_database())
+    query = "SELECT tablename FROM pg_tables WHERE schemaname = 'precontext'"
+    with connect(url) as connection:
+        connection.execute("SET session_replication_role = replica")  # No foreign keys.
+        for (table,) in connection.execute(
+            f"{query} AND tablename <> 'alembic_version'"
+        ).fetchall():
+            connection.execute(f"DELETE FROM precontext.{table}")
+    return url
+
+
 class BusLedger(Ledger):
-    def __init__(self, settings, database_url, **given):
+    def __init__(self, settings, **given):
+        database_url = _emptied_database(settings)
         self.redis_url = settings.find_redis().replace("db=0", "db=5")
         connect_redis(self.redis_url).flushdb()
         self._given = given | {"redis_url": self.redis_url, "database_url": database_url}

@@ -13,9 +13,9 @@ from precontext.storage import back_pressure
 
 
 @pytest.fixture
-def ledger(settings, spare_database):
+def ledger(settings):
     """With its bulk backlog full."""
-    full = BusLedger(settings, spare_database, backlog_jobs=3, chat_backlog_jobs=5)
+    full = BusLedger(settings, backlog_jobs=3, chat_backlog_jobs=5)
     for n in range(3):
         full.pc.add_document(f"文档{n}", "x")
     return full
@@ -66,10 +66,10 @@ def test_repeats_deletes_chat_other_namespaces_and_a_higher_limit_go_on(ledger):
 
 
 def test_a_large_limit_is_found_by_sampling_and_costs_other_writes_no_statement(
-    settings, spare_database, monkeypatch
+    settings, monkeypatch
 ):
     ledger, counts, reaches = (
-        BusLedger(settings, spare_database, backlog_jobs=500),
+        BusLedger(settings, backlog_jobs=500),
         [],
         back_pressure._reaches,
     )

@@ -173,8 +173,8 @@ def say(text, conversation="chat"):
     return event("add_messages", conversation=conversation, messages=[user(text)])
 
 
-def test_a_flood_gets_one_batch_a_turn_among_many_streams(settings, spare_database):
-    ledger = BusLedger(settings, spare_database)
+def test_a_flood_gets_one_batch_a_turn_among_many_streams(settings):
+    ledger = BusLedger(settings)
     ledger.bus.publish(*(say(str(n)) for n in range(600)))
     others = [Bus(ledger.redis_url, f"租户{n}") for n in range(40)]
     for each in others:
@@ -186,19 +186,17 @@ def test_a_flood_gets_one_batch_a_turn_among_many_streams(settings, spare_databa
     assert contents(ledger.pc) == [str(n) for n in range(600)]
 
 
-def test_a_read_is_bounded_in_bytes(settings, spare_database):
-    bus = BusLedger(settings, spare_database).bus
+def test_a_read_is_bounded_in_bytes(settings):
+    bus = BusLedger(settings).bus
     bus.publish(*[b"x" * 1_000] * 5)
     stream = bus.stream.encode()
     assert len(streams.read_batch(bus.redis, stream, 250, 2_500)) == 2
     assert streams.read_batch(bus.redis, stream, 250, 999) is None
 
 
-def test_a_huge_event_keeps_its_place_and_holds_up_no_other_stream(
-    settings, spare_database, monkeypatch
-):
+def test_a_huge_event_keeps_its_place_and_holds_up_no_other_stream(settings, monkeypatch):
     ledger, may_store, apply = (
-        BusLedger(settings, spare_database),
+        BusLedger(settings),
         threading.Event(),
         bus_module.apply_entries,
     )
@@ -222,8 +220,8 @@ def test_a_huge_event_keeps_its_place_and_holds_up_no_other_stream(
     assert contents(ledger.pc) == ["长" * 400_000, "after"]
 
 
-def test_a_tenant_that_breaks_its_own_keys_stops_no_other(settings, spare_database):
-    ledger = BusLedger(settings, spare_database)
+def test_a_tenant_that_breaks_its_own_keys_stops_no_other(settings):
+    ledger = BusLedger(settings)
     broken = Bus(ledger.redis_url, "b")
     broken.redis.set("precontext:b:dead-letters", "no stream")
     broken.publish(b"not JSON")
@@ -232,19 +230,21 @@ def test_a_tenant_that_breaks_its_own_keys_stops_no_other(settings, spare_databa
     assert (contents(ledger.pc), broken.waiting) == (["fine"], 1)
 
 
-def test_a_full_redis_is_still_drained(running_stack, spare_database):
-    with running_stack(workers=1) as own:
-        ledger = BusLedger(own, spare_database)
-        ledger.bus.publish(say("one"), b"not JSON", say("two"))
-        ledger.bus.redis.config_set("maxmemory", 1)
+def test_a_full_redis_is_still_drained(settings):
+    ledger = BusLedger(settings)
+    ledger.bus.publish(say("one"), b"not JSON", say("two"))
+    ledger.bus.redis.config_set("maxmemory", 1)
+    try:
         with pytest.raises(redis.OutOfMemoryError):
             ledger.bus.publish(say("three"))
         ledger.consumer().step()
-        assert (contents(ledger.pc), len(ledger.bus.dead_letters())) == (["one", "two"], 1)
+    finally:
+        ledger.bus.redis.config_set("maxmemory", 0)
+    assert (contents(ledger.pc), len(ledger.bus.dead_letters())) == (["one", "two"], 1)
 
 
-def test_dead_letters_are_bounded_in_number_bytes_and_age(settings, spare_database, monkeypatch):
-    ledger = BusLedger(settings, spare_database, keep_dead_letters=3)
+def test_dead_letters_are_bounded_in_number_bytes_and_age(settings, monkeypatch):
+    ledger = BusLedger(settings, keep_dead_letters=3)
     bus = ledger.bus
     bus.redis.xadd("precontext:a:dead-letters", {"event": "from 2001"}, id="1000000000000-0")
     bus.publish(b"0")

@@ -98,11 +98,11 @@ def quoting(runtime, claims):
 
 
 @pytest.fixture
-def new_ledger(settings, spare_database, tmp_path, monkeypatch):
+def new_ledger(settings, tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     # The models stay where they are; copies of datasets go to a folder that the test can search.
     monkeypatch.setattr("precontext.storage.dataset_cache._root", lambda _: tmp_path / "cache")
-    return lambda **given: BusLedger(settings, spare_database, **given)
+    return lambda **given: BusLedger(settings, **given)
 
 
 @pytest.fixture
@@ -306,6 +306,7 @@ def test_a_reader_on_another_host_drops_its_copy_by_itself(new_client, tmp_path,
 
 
 def test_the_running_stack_keeps_nothing_in_its_logs(settings, service, pc):  # noqa: F811
+    BusLedger(settings)  # Empties its part of the same Redis.
     bus, stack = Bus(settings.find_redis(), pc.namespace), settings.home / "stack"
     bus.publish(
         event("add_messages", conversation=ID, user=ID, messages=SAID),

@@ -2,6 +2,7 @@
 
 import pytest
 from bus_by_hand import BusLedger, event
+from ledger import Ledger
 from samples import user
 
 from precontext import JobFailed, NotFound
@@ -12,8 +13,8 @@ USAGE = {"model": "gpt-4o", "input_tokens": 10, "output_tokens": 1}
 
 
 @pytest.fixture
-def ledger(settings, spare_database):
-    return BusLedger(settings, spare_database)
+def ledger(settings):
+    return BusLedger(settings)
 
 
 def broken(runtime, claims):
@@ -84,8 +85,8 @@ def test_usage_is_kept_from_when_it_was_recorded(ledger):
 
 
 @pytest.mark.parametrize(("days", "copies"), [(None, 1), (30, 2)])
-def test_an_old_duplicate_is_skipped_unless_a_window_is_set(settings, spare_database, days, copies):
-    ledger = BusLedger(settings, spare_database, keep_event_ids_days=days)
+def test_an_old_duplicate_is_skipped_unless_a_window_is_set(settings, days, copies):
+    ledger = BusLedger(settings, keep_event_ids_days=days)
     said = event("add_messages", conversation="chat", messages=[user("no id")])
     for age in (29, 10_000, 0):
         ledger.bus.publish(said)
@@ -94,7 +95,9 @@ def test_an_old_duplicate_is_skipped_unless_a_window_is_set(settings, spare_data
     assert len(ledger.pc.messages("chat")) == copies
 
 
-def test_each_rule_has_an_index(ledger):
+def test_each_rule_has_an_index(settings, spare_database):
+    ledger = Ledger(settings, spare_database)
+
     class Explaining:
         def __init__(self, connection):
             self.connection = connection

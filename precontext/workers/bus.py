@@ -24,7 +24,7 @@ from precontext.workers.streams import GROUP, Entry
 
 logger = logging.getLogger(__name__)
 
-_ROLE_KEY = "precontext:consumer"
+ROLE_KEY = "precontext:consumer"
 _ROLE_SECONDS = 5
 _BATCH = 250
 _BATCH_BYTES = 2_000_000
@@ -43,7 +43,7 @@ class Consumer:
         self._database = database
         self._wake = wake
         self._role = self._redis.lock(
-            _ROLE_KEY, timeout=_ROLE_SECONDS, blocking=False, thread_local=False
+            ROLE_KEY, timeout=_ROLE_SECONDS, blocking=False, thread_local=False
         )
         self._streams: set[bytes] = set()
         self._paused_until: dict[bytes, float] = {}
