@@ -132,7 +132,8 @@ class Consumer:
             elif not entries or not self._store(stream, entries):
                 self._paused_until[stream] = time.monotonic() + _PAUSE_SECONDS
         except redis.ResponseError as error:  # What a tenant does to its keys stops no other.
-            logger.warning("The stream %r has to wait: %s", stream, error)
+            cause = str(error).rpartition("caused error: ")[2]  # Without the command and its text.
+            logger.warning("The stream %r has to wait: %s", stream, cause)
             self._paused_until[stream] = time.monotonic() + _PAUSE_SECONDS
 
     def _store(self, stream: bytes, entries: list[Entry]) -> bool:
@@ -151,6 +152,7 @@ class Consumer:
             logger.warning("%d events went to %r.", len(refused), streams.dead_letters_of(stream))
         # Only now, after the commit, does an event leave the stream.
         if ids := [entry_id for entry_id, _ in entries[: outcome.handled]]:
-            self._redis.pipeline().xack(stream, GROUP, *ids).xdel(stream, *ids).execute()
+            finishing = self._redis.pipeline(transaction=False)  # A full Redis refuses MULTI.
+            finishing.xdel(stream, *ids).xack(stream, GROUP, *ids).execute()
             self._wake()
         return outcome.overload is None

@@ -25,7 +25,9 @@ _MOST_FIELDS = 8
 _PAGE = 100
 
 # Removing comes first, so that it works in a full Redis, and two consumers leave one letter.
+# A script is never rolled back, so XLEN is there to fail first if the key holds no stream.
 _MOVE = """
+redis.call('XLEN', KEYS[2])
 redis.call('XACK', KEYS[1], ARGV[1], ARGV[2])
 if redis.call('XDEL', KEYS[1], ARGV[2]) == 1 then
     redis.call('XADD', KEYS[2], '*', unpack(ARGV, 3))

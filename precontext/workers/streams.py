@@ -46,7 +46,10 @@ while count < tonumber(ARGV[2]) do
     count, start = count + 1, '(' .. entry[1]
 end
 if count == 0 then return bytes == 0 and {} end
-redis.pcall('XGROUP', 'CREATE', stream, group, '0')
+local refusal = redis.pcall('XGROUP', 'CREATE', stream, group, '0').err
+if refusal and refusal:find('OOM') then  -- A full Redis makes no group, and must still be emptied.
+    return redis.call('XRANGE', stream, '-', '+', 'COUNT', count)
+end
 local claimed = {'0-0'}
 repeat
     claimed = redis.call('XAUTOCLAIM', stream, group, group, 0, claimed[1], 'COUNT', count)
