@@ -8,6 +8,7 @@ x-precontext: &precontext
   environment: &settings
     PRECONTEXT_DATABASE_URL: postgresql://precontext:${POSTGRES_PASSWORD:?set it in .env}@postgres/precontext
     PRECONTEXT_REDIS_URL: redis://:${VALKEY_PASSWORD:?set it in .env}@valkey/0
+    PRECONTEXT_REWRITE_REDIS_LOG: "true"
     # Passed on when they are set.
     PRECONTEXT_EMBEDDER:
     PRECONTEXT_WORKERS:
@@ -157,7 +158,9 @@ configs:
     content: |
       dir /data
       appendonly yes
+      save ""
       maxmemory-policy noeviction
+      stream-node-max-entries 1
       requirepass ${VALKEY_PASSWORD:?set it in .env}
 
 volumes:

@@ -17,6 +17,7 @@ from precontext.schemas.models import read_models_file
 from precontext.schemas.values import check_namespace
 from precontext.settings import load_settings
 from precontext.storage import jobs, scopes
+from precontext.storage.back_pressure import Limits
 from precontext.storage.database import Database
 from precontext.storage.jobs import Author
 from precontext.storage.replica import ReplicatedDatabase
@@ -39,7 +40,7 @@ class ClientBase:
         self._database = _shared_database(
             self.settings.database_url, self.settings.replica_url, self.settings.home
         )
-        self._author = Author(self.namespace, uuid4())
+        self._author = Author(self.namespace, uuid4(), limits=Limits.of(self.settings))
         self._head_start = HeadStart(self.settings)
         self._reported_failures: set[int] = set()
         self._redis_url = self.settings.redis_url
@@ -54,9 +55,10 @@ class ClientBase:
 
         read, started = self._database.read, time.monotonic()
         until = read(jobs.horizon)
-        if redis_url := self._find_redis():
-            wait_until(backlog_check(redis_url, self.namespace), timeout, started)
-        until = replace(read(jobs.horizon), time=until.time)
+        redis_url = self._find_redis()
+        if is_stored := redis_url and backlog_check(redis_url, self.namespace):
+            wait_until(is_stored, timeout, started)
+        until = replace(read(jobs.horizon), time=until.time, has_bus=bool(is_stored))
         wait_until(
             lambda: not read(lambda db: jobs.count_unfinished(db, self.namespace, until, 1)),
             timeout,

@@ -87,7 +87,7 @@ class DatasetMethods(ClientBase):
         return self._write(dataset_writes.append, batch)
 
     def delete_dataset(self, id: str) -> Job:
-        job = self._write(dataset_writes.delete, check_id(id, "dataset id"))
+        job = self._submit("delete_dataset", id=id)
         self._database.read(lambda db: dataset_cache.sweep(db, self.settings))
         return job
 

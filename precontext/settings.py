@@ -81,6 +81,15 @@ class Settings(BaseSettings):
     job_attempts: int = Field(default=5, ge=1)
     retry_seconds: float = Field(default=1, gt=0)
 
+    backlog_jobs: int = Field(default=250_000, ge=1, le=10**12)
+    chat_backlog_jobs: int = Field(default=1_000_000, ge=1, le=10**12)
+    keep_jobs_days: float = Field(default=7, gt=0, le=36_500)
+    keep_usage_days: float = Field(default=400, gt=0, le=36_500)
+    keep_event_ids_days: float | None = Field(default=None, gt=0, le=36_500)
+    keep_dead_letters_days: float = Field(default=14, gt=0, le=36_500)
+    keep_dead_letters: int = Field(default=10_000, ge=1, le=10**9)
+    rewrite_redis_log: bool | None = None
+
     @field_validator("home", "cache_dir")
     @classmethod
     def _absolute(cls, path: Path) -> Path:

@@ -39,7 +39,7 @@ def test_a_delete_takes_effect_before_it_returns_and_the_id_can_be_used_again(pc
         assert "network" not in found(pc, "ERR_CONN_42", mode=mode)
     with pytest.raises(NotFound):
         pc.get_document("network")
-    assert pc.delete_document("network").status == "done"
+    pc.delete_document("network").wait()
     pc.add_documents(DOCUMENTS).wait()
     assert found(pc, "ERR_CONN_42", mode="keyword") == ["network"]
 

@@ -11,7 +11,8 @@ SOCKET = "valkey.sock"
 STOP_SECONDS = 30
 
 # Paths are relative to the data folder, which the server starts in. The bus keeps accepted events
-# here, so they are logged to disk and never evicted.
+# here, so they are logged to disk and never evicted. A removed entry's bytes stay in memory, and in
+# rewritten logs, until all of its node is gone.
 CONFIGURATION = f"""\
 port 0
 unixsocket {SOCKET}
@@ -20,6 +21,7 @@ appendonly yes
 appendfsync everysec
 save ""
 maxmemory-policy noeviction
+stream-node-max-entries 1
 hide-user-data-from-log yes
 """
 

@@ -22,7 +22,7 @@ from precontext.schemas.datasets import Chart, ChartRequest
 from precontext.schemas.errors import BudgetTooSmall, InvalidInput
 from precontext.schemas.tools import ToolResult
 from precontext.settings import Settings
-from precontext.storage import dataset_cache, datasets
+from precontext.storage import dataset_cache, dataset_cache_watch, datasets
 from precontext.storage.database import Connection, Database
 from precontext.text.tokens import tokenizer_named
 
@@ -33,6 +33,7 @@ class DatasetReader:
     def __init__(self, database: Database, namespace: str, settings: Settings, id: str) -> None:
         self._database, self._namespace, self._settings = database, namespace, settings
         self._id = id
+        dataset_cache_watch.start(database, settings)
 
     def query(self, query: AggregateQuery | SeriesQuery) -> ToolResult:
         with self._open() as (table, plan):

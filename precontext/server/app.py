@@ -11,6 +11,7 @@ from precontext.server.gate import Gate
 from precontext.server.inspector import routes as inspector
 from precontext.server.observing import NO_BUILT_IN_TELEMETRY, Observer
 from precontext.settings import Settings, load_settings
+from precontext.telemetry.logs import log_without_text
 from precontext.text.terms import query_terms
 from precontext.text.tokens import tokenizer_named
 
@@ -42,6 +43,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
 
 def warm_app() -> FastAPI:
     """With all loaded that the first request would otherwise wait for."""
+    log_without_text()
     settings = load_settings()
     Query("Hello", settings).baseline(settings.embedder)
     tokenizer_named()

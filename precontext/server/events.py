@@ -47,7 +47,7 @@ def _publish(client: Precontext, headers: Headers, body: bytes) -> Response:
     entries = [
         json.dumps(event, ensure_ascii=False).encode(errors="surrogatepass") for event in events
     ]
-    refused = apply_events(client._database, client.namespace, entries)
+    refused = apply_events(client._database, client.namespace, entries, client._author.limits)
     wake_workers_of(client)
     if not refused:
         return Response(

@@ -8,7 +8,7 @@ from uuid import uuid4
 
 from precontext.schemas.datasets import DatasetFile, NewDataset, RowBatch, Source, SqlDataset
 from precontext.schemas.errors import InvalidInput
-from precontext.storage import dataset_files, jobs
+from precontext.storage import dataset_files, erasures, jobs
 from precontext.storage.database import Connection, column, rows, scalar
 from precontext.storage.jobs import Author, Kind, NewJob, Priority
 
@@ -118,7 +118,8 @@ def _load(
     delete_inputs(connection, overtaken)
     priority = Priority.SOON if 0 < size <= _SMALL_BYTES else Priority.BULK
     job = NewJob(Kind.LOAD_DATASET, dataset_id, priority, arguments={"input": input_id})
-    (job_id,) = jobs.add(connection, author, [job])
+    old = [erasures.name_of("dataset", dataset_id)] if load_job else []
+    job_id, *_ = jobs.add(connection, author, [job, *erasures.after_edits(author, old)])
     connection.execute(
         """
         UPDATE precontext.datasets

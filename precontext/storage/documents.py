@@ -11,7 +11,7 @@ from precontext.schemas.documents import NewDocument
 from precontext.schemas.formats import Format
 from precontext.schemas.results import Document, DocumentInfo
 from precontext.settings import Settings
-from precontext.storage import index, jobs
+from precontext.storage import erasures, index, jobs
 from precontext.storage.blob_store import BlobStore
 from precontext.storage.database import Connection, column, rows
 from precontext.storage.filters import version_matches
@@ -76,7 +76,11 @@ def put(connection: Connection, author: Author, documents: Sequence[NewDocument]
         elif latest != live:
             overtaken.append(latest)
     _delete_versions(connection, overtaken)
-    return repeats + _add_versions(connection, author, list(by_id.values()))
+    old = [
+        erasures.name_of("document", id) for id, _, latest, *_ in known if latest and id in by_id
+    ]
+    erasing = erasures.after_edits(author, old)
+    return repeats + _add_versions(connection, author, list(by_id.values()), erasing)
 
 
 def delete(connection: Connection, author: Author, document_id: str) -> list[int]:
@@ -221,7 +225,9 @@ def _describe(
     return [(*row[:3], jobs.public_status(row[3]), *row[4:]) for row in found]
 
 
-def _add_versions(connection: Connection, author: Author, new: list[NewDocument]) -> list[int]:
+def _add_versions(
+    connection: Connection, author: Author, new: list[NewDocument], also: list[NewJob]
+) -> list[int]:
     if not new:
         return []
     is_small = sum(document.size for document in new) <= BATCH_SIZE
@@ -229,8 +235,9 @@ def _add_versions(connection: Connection, author: Author, new: list[NewDocument]
     version_ids = jobs.add(
         connection,
         author,
-        [NewJob(Kind.INDEX_DOCUMENT, document.id, priority, document.size) for document in new],
-    )
+        [NewJob(Kind.INDEX_DOCUMENT, document.id, priority, document.size) for document in new]
+        + also,
+    )[: len(new)]
     connection.execute(
         """
         WITH new AS (

@@ -11,9 +11,9 @@ from pgvector import HalfVector
 from precontext.inference.protocols import Vectors
 from precontext.schemas.notes import Note, NoteKind
 from precontext.schemas.writes import MemoryReference, NewMemory
-from precontext.storage import jobs, note_vectors, vectors
+from precontext.storage import erasures, jobs, note_vectors, vectors
 from precontext.storage.conversations import Position
-from precontext.storage.database import Connection, column, rows, scalar
+from precontext.storage.database import Connection, rows, scalar
 from precontext.storage.jobs import Author, Kind, NewJob, Priority
 from precontext.storage.messages import StoredMessage, zoned
 
@@ -53,7 +53,7 @@ class Rival:
 
 def remember(connection: Connection, author: Author, memory: NewMemory) -> list[int]:
     """It stands at once. A job then finds what it supersedes, and makes it searchable."""
-    changed = column(
+    changed = rows(
         connection,
         """
         INSERT INTO precontext.standing_notes AS note
@@ -64,12 +64,14 @@ def remember(connection: Connection, author: Author, memory: NewMemory) -> list[
             embedding = NULL, next_embedder = NULL, next_embedding = NULL,
             superseded_by = NULL, message_key = NULL, conversation_key = NULL
         WHERE note.text <> excluded.text OR note.superseded_by IS NOT NULL
-        RETURNING key
+        RETURNING key, xmax <> 0
         """,
         (author.namespace, memory.user, memory.memory_id, _EXPLICIT_WORTH, memory.text),
     )
-    new = [NewJob(Kind.INDEX_MEMORY, str(key), Priority.CHAT) for key in changed]
-    return jobs.add(connection, author, new)
+    new = [NewJob(Kind.INDEX_MEMORY, str(key), Priority.CHAT) for key, _ in changed]
+    name = erasures.name_of("memory", memory.user, memory.memory_id)
+    erasing = erasures.after_edits(author, [name for _, is_edit in changed if is_edit])
+    return jobs.add(connection, author, new + erasing)[: len(new)]
 
 
 def forget(

@@ -8,6 +8,7 @@ from precontext.workers import (
     compression_jobs,
     dataset_jobs,
     document_jobs,
+    erasure_jobs,
     memory_jobs,
     message_jobs,
     object_jobs,
@@ -51,5 +52,6 @@ HANDLERS: dict[Kind, Handler] = {
     Kind.REINDEX: reindex_jobs.reindex,
     Kind.REINDEX_PART: reindex_jobs.reindex_part,
     Kind.DROP_GENERATION: reindex_jobs.drop_generation,
+    Kind.ERASE_COPIES: erasure_jobs.erase_copies,
 }
 HANDLERS = observed(HANDLERS)

@@ -21,11 +21,13 @@ from precontext.settings import Settings
 from precontext.storage.database import Database
 from precontext.storage.jobs import Kind
 from precontext.storage.lanes import Lane
+from precontext.telemetry.logs import log_without_text
 from precontext.text.terms import passage_terms
 from precontext.text.tokens import tokenizer_named
 from precontext.workers import compression_jobs
 from precontext.workers.broker import WAKE_TASK, celery_app
 from precontext.workers.bus import Consumer
+from precontext.workers.housekeeping import keep_house
 from precontext.workers.runner import Runner, main_lane
 from precontext.workers.runtime import Handler, Runtime
 from precontext.workers.sweeper import sweep_until_stopped
@@ -37,7 +39,7 @@ _MODEL_POLL_SECONDS = 0.1
 
 
 def run_worker(settings: Settings, handlers: Mapping[Kind, Handler]) -> None:
-    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(process)d %(message)s")
+    log_without_text()
     redis_url = settings.find_redis()
     runtime = Runtime(settings, Database(settings.find_database))
     wake = partial(wake_workers, redis_url)
@@ -46,9 +48,10 @@ def run_worker(settings: Settings, handlers: Mapping[Kind, Handler]) -> None:
     compression_jobs.catch_up(runtime)
     _keep_running(runner.keep_leases)
     _keep_running(partial(sweep_until_stopped, runtime, runner, wake))
+    _keep_running(partial(keep_house, runtime, runner.stopping, wake))
     if settings.llm_model:
         _open_model_lane(runtime, handlers, runner.stopping)
-    consumer = Consumer(redis_url, runtime.database, wake)
+    consumer = Consumer(settings, runtime.database, wake)
     consuming = _keep_running(partial(consumer.consume_until, runner.stopping))
 
     def drain() -> None:  # Celery takes only a plain, named function as a task.

@@ -3,7 +3,7 @@
 from precontext.schemas.errors import PrecontextError
 from precontext.schemas.values import clean_text
 from precontext.settings import Settings
-from precontext.storage import leases, messages
+from precontext.storage import failures, leases, messages
 from precontext.storage.database import Connection
 from precontext.storage.jobs import Kind
 from precontext.storage.leases import Claim
@@ -32,6 +32,7 @@ def fail(
     if delay is None and claim.kind == Kind.INDEX_MESSAGES:
         messages.mark_unindexable(connection, claim.arguments["keys"])
     leases.record_failure(connection, claim, clean_text(cause), delay)
+    failures.dismiss_if_moot(connection, claim.id, claim.parent_id)
 
 
 def fail_with(connection: Connection, claim: Claim, error: Exception, settings: Settings) -> None:
