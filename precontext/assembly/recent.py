@@ -1,7 +1,6 @@
 """Merges the messages that a caller passes as `recent` with those that are stored."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import UTC, datetime
 
 from precontext.schemas.messages import NewMessage
@@ -19,8 +18,8 @@ def merge_recent(
     for position, message in enumerate(given):
         if earlier := by_id.get(message.id):
             if earlier.fingerprint != message.fingerprint:
-                by_id[message.id] = replace(
-                    earlier, body=message.body(), is_compacted=False, tokens=None, notes=None
+                by_id[message.id] = earlier._replace(
+                    body=message.body(), is_compacted=False, tokens=None, notes=None
                 )
         elif message.id not in known_ids and (
             "id" in message.model_fields_set or position >= arrived

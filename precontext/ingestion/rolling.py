@@ -1,7 +1,6 @@
 """The rolling summary's tree: which nodes there are, and how they are summarised."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Protocol
 
 from precontext.ingestion.notes import Candidate, fold
@@ -35,7 +34,7 @@ class ExtractiveSummariser:
         lines: list[Line] = []
         later = 0
         for summary in reversed(summaries):
-            lines += [replace(line, age=line.age + later) for line in summary.lines]
+            lines += [line._replace(age=line.age + later) for line in summary.lines]
             later += summary.message_count
         return _best_of(lines, later)
 
@@ -70,5 +69,5 @@ def _best_of(lines: list[Line], message_count: int) -> Summary:
     candidates = [
         Candidate(line.text, line.kind, line.worth, line.tokens, line.age) for line in lines
     ]
-    kept = [replace(lines[index], score=score) for index, score in fold(candidates, _NODE_TOKENS)]
+    kept = [lines[index]._replace(score=score) for index, score in fold(candidates, _NODE_TOKENS)]
     return Summary(kept, message_count)

@@ -1,7 +1,7 @@
 """What is kept of a conversation once its turns have left the window."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,8 +26,7 @@ class Note:
     vector: NDArray[np.float32] | None
 
 
-@dataclass(frozen=True, slots=True)
-class Line:
+class Line(NamedTuple):
     """A line of a summary."""
 
     text: str

@@ -10,6 +10,8 @@ import psycopg
 from pgvector.psycopg import register_vector
 from psycopg import errors
 from psycopg.pq import TransactionStatus
+from psycopg.types.json import set_json_loads
+from pydantic_core import from_json
 
 from precontext.schemas.errors import InvalidInput, Unavailable
 from precontext.storage.blob_store import ObjectMissing
@@ -181,6 +183,7 @@ class Database:
         try:
             _check_schema(connection)
             register_vector(connection)
+            set_json_loads(from_json, connection)  # Several times quicker than the default.
         except BaseException:
             connection.close()
             raise

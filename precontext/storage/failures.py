@@ -67,6 +67,7 @@ def dismiss_if_moot(connection: Connection, job_id: int, parent_id: int | None) 
         f"""
         UPDATE precontext.jobs job SET status = 'done', subject = '', error = NULL
         WHERE id = ANY(ARRAY[%s, %s]::bigint[]) AND status = 'failed' AND {HAS_NO_SOURCE}
+            AND kind <> '{Kind.REINDEX}'  -- Whoever waits for a cancelled one must hear of it.
         """,
         (job_id, parent_id),
     )

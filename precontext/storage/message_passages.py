@@ -1,8 +1,8 @@
 """Reading the passages of messages, and finding those around them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,8 +15,7 @@ from precontext.storage.scopes import Scope
 NEIGHBOURS_EACH_WAY = 2
 
 
-@dataclass(frozen=True, slots=True)
-class MessagePassage:
+class MessagePassage(NamedTuple):
     number: int
     text: str
     start_char: int
@@ -44,7 +43,7 @@ def read(connection: Connection, scope_id: int, numbers: list[int]) -> dict[int,
         """,
         (scope_id, int_array(numbers)),
     )
-    return {row[0]: MessagePassage(*zoned(row)) for row in found}
+    return {row[0]: MessagePassage._make(zoned(row)) for row in found}
 
 
 def neighbours(

@@ -4,7 +4,8 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple
 
 from precontext.schemas.messages import ChatMessage
 from precontext.schemas.notes import Line, NoteKind
@@ -22,8 +23,7 @@ _COLUMNS = """
 _AFTER = "conversation_key = %s::bigint AND (created_at, key) > (%s, %s::bigint)"
 
 
-@dataclass(frozen=True, slots=True)
-class StoredMessage:
+class StoredMessage(NamedTuple):
     key: int
     conversation_key: int
     id: str
@@ -77,10 +77,14 @@ class Indexed:
     compacted: ChatMessage | None
 
 
-def zoned(row: Sequence[Any]) -> list[Any]:
+def zoned(row: tuple[Any, ...]) -> tuple[Any, ...]:
     """Join a row's last two fields, a time and its UTC offset in seconds, into one."""
-    *fields, time, offset = row
-    return [*fields, time.astimezone(timezone(timedelta(seconds=offset or 0)))]
+    return (*row[:-2], row[-2].astimezone(_zone(row[-1])))
+
+
+@cache
+def _zone(offset_seconds: int | None) -> timezone:
+    return timezone(timedelta(seconds=offset_seconds or 0))
 
 
 def original(
@@ -182,7 +186,8 @@ def unindexed(
         WHERE key = ANY(%s::bigint[]) AND is_indexed IS NOT TRUE ORDER BY created_at, key
     """
     return [
-        (StoredMessage(*zoned(row[1:])), row[0]) for row in rows(connection, query, (list(keys),))
+        (StoredMessage._make(zoned(row[1:])), row[0])
+        for row in rows(connection, query, (list(keys),))
     ]
 
 
@@ -249,4 +254,4 @@ def drop_note(connection: Connection, key: int, text: str) -> None:
 
 def _select(connection: Connection, condition: str, parameters: Any) -> list[StoredMessage]:
     query = f"SELECT {_COLUMNS} FROM precontext.messages WHERE {condition}"
-    return [StoredMessage(*zoned(row)) for row in rows(connection, query, parameters)]
+    return [StoredMessage._make(zoned(row)) for row in rows(connection, query, parameters)]

@@ -2,8 +2,7 @@
 
 import struct
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,8 +19,7 @@ UNIT = struct.Struct("<II?")
 SourceColumn = Literal["version_id", "message_key"]
 
 
-@dataclass(frozen=True, slots=True)
-class DocumentPassage:
+class DocumentPassage(NamedTuple):
     number: int
     text: str
     start_char: int

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import uuid4
 
 from pgvector import HalfVector
@@ -26,8 +26,7 @@ _VECTOR = note_vectors.current("note")
 _NEWEST_FIRST = "ORDER BY note.created_at DESC, note.key DESC"
 
 
-@dataclass(frozen=True, slots=True)
-class StandingNote:
+class StandingNote(NamedTuple):
     key: int
     id: str
     text: str
@@ -272,4 +271,4 @@ def _select(
             FROM precontext.standing_notes note WHERE {choice}
         ) note LEFT JOIN precontext.messages message ON message.key = note.message_key
     """
-    return [StandingNote(*zoned(row)) for row in rows(connection, query, parameters)]
+    return [StandingNote._make(zoned(row)) for row in rows(connection, query, parameters)]

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from precontext.schemas.notes import Line, Summary
@@ -181,11 +181,11 @@ def _select(connection: Connection, condition: str, parameters: list[Any]) -> li
 
 
 def _dump(summary: Summary | None) -> str | None:
-    return None if summary is None else json.dumps(astuple(summary), ensure_ascii=False)
+    return summary and json.dumps([summary.lines, summary.message_count], ensure_ascii=False)
 
 
 def _load(stored: Any) -> Summary | None:
     if stored is None:
         return None
     lines, message_count = stored
-    return Summary([Line(*fields) for fields in lines], message_count)
+    return Summary(list(map(Line._make, lines)), message_count)

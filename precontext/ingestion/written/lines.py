@@ -1,7 +1,6 @@
 """From a model's sentences to a summary's lines, without losing what the notes had."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from precontext.ingestion.written.checks import is_negative, share_within
 from precontext.ingestion.written.numbers import invents_a_number
@@ -46,7 +45,7 @@ def checked_lines(
         for place, line in enumerate(written):
             if _keeps(line.text, note.text, least):
                 if note.worth > line.worth:
-                    written[place] = replace(line, kind=note.kind, worth=note.worth)
+                    written[place] = line._replace(kind=note.kind, worth=note.worth)
                 break
         else:
             missed.append(note)
