@@ -55,8 +55,8 @@ def of_lists(
     numbers = entries["number"].astype(np.int64)
     if len(numbers) * _SPARSE_FROM < scope.next_number:
         numbers, places = np.unique(numbers, return_inverse=True)
-        return Scores(numbers, np.bincount(places, weights)), idf
-    totals = np.bincount(numbers, weights)
+        return Scores(numbers, _sums(places, weights)), idf
+    totals = _sums(numbers, weights)
     numbers = np.flatnonzero(totals > 0)
     return Scores(numbers, totals[numbers]), idf
 
@@ -78,7 +78,12 @@ def of_passages(
     return Scores(numbers[totals > 0], totals[totals > 0])
 
 
+def _sums(places: NDArray[np.integer], weights: Floats) -> Floats:
+    return np.bincount(places, weights).astype(np.float64, copy=False)
+
+
 def _saturated(frequencies: NDArray[Any], lengths: NDArray[Any], scope: Scope) -> Floats:
     frequencies = frequencies.astype(np.float64)
     per_term = K1 * B * scope.passage_count / max(scope.term_count, 1)
-    return (K1 + 1) * frequencies / (frequencies + K1 * (1 - B) + per_term * lengths)
+    damping: Floats = K1 * (1 - B) + per_term * lengths
+    return (K1 + 1) * frequencies / (frequencies + damping)

@@ -181,7 +181,9 @@ def _select(connection: Connection, condition: str, parameters: list[Any]) -> li
 
 
 def _dump(summary: Summary | None) -> str | None:
-    return summary and json.dumps([summary.lines, summary.message_count], ensure_ascii=False)
+    if summary is None:
+        return None
+    return json.dumps([summary.lines, summary.message_count], ensure_ascii=False)
 
 
 def _load(stored: Any) -> Summary | None:
