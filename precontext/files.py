@@ -2,12 +2,14 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from precontext.schemas.documents import MAX_FILE_BYTES
 from precontext.schemas.errors import InvalidInput
+from precontext.schemas.values import MAX_BATCH_SIZE
+from precontext.schemas.writes import MAX_BATCH_DOCUMENTS
 
 _STORE_ADDRESS = re.compile(r"[a-z][a-z0-9+]+://")
 
@@ -25,6 +27,21 @@ def with_file_read(fields: Any, max_bytes: int = MAX_FILE_BYTES) -> Any:
     path = os.fsdecode(path)
     data = read_file(path, max_bytes)
     return {"filename": PurePosixPath(path.replace(os.sep, "/")).name} | fields | {"data": data}
+
+
+def with_files_read(documents: Iterable[Any]) -> list[Any]:
+    """Refuses a batch as soon as it passes a limit, and reads none of the rest."""
+    batch, size = [], 0
+    for fields in map(with_file_read, documents):
+        batch.append(fields)
+        contents = fields.values() if isinstance(fields, dict) else ()
+        size += sum(len(each) for each in contents if isinstance(each, str | bytes))
+        if size > MAX_BATCH_SIZE or len(batch) > MAX_BATCH_DOCUMENTS:
+            raise InvalidInput(
+                f"A batch can have {MAX_BATCH_DOCUMENTS:,} documents, with {MAX_BATCH_SIZE:,} "
+                "characters and bytes in all. Split it."
+            )
+    return batch
 
 
 def read_file(path: str, max_bytes: int) -> bytes:

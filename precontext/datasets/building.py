@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from precontext.confinement import SHARE_OF_A_DEADLINE, Allowance, confined
 from precontext.datasets.columns import Schema
 from precontext.datasets.engine import open_engine
 from precontext.datasets.reading import read_appended, read_file
@@ -11,9 +12,28 @@ from precontext.schemas.datasets import Source
 from precontext.schemas.errors import InvalidInput
 from precontext.settings import Settings
 
+# Beside DuckDB's own memory: workbooks and JSON documents are parsed whole.
+_MEGABYTES, _MEGABYTES_PER_MB, _MOST_MEGABYTES = 500, 20, 4_000
+
 
 def load(source: Source, path: Path, folder: Path, settings: Settings) -> State:
     """Leaves the state's parts in the folder."""
+    if source.url:
+        return _load(source, path, folder, settings)
+    parsing = min(_MEGABYTES + _MEGABYTES_PER_MB * path.stat().st_size // 10**6, _MOST_MEGABYTES)
+    remedy = "Split it, and add the later parts with append_rows."
+    if source.format == "excel":
+        remedy = "Clear any cells far below or beside the table, or save the sheet as CSV."
+    allowance = Allowance(
+        "Reading the table",
+        remedy,
+        settings.dataset_memory_mb + parsing,
+        settings.job_deadline_seconds * SHARE_OF_A_DEADLINE,
+    )
+    return confined(allowance, _load, source, path, folder, settings)
+
+
+def _load(source: Source, path: Path, folder: Path, settings: Settings) -> State:
     state = State(table=Schema(source=source))
     seconds = settings.job_deadline_seconds
     with open_engine(folder, settings, seconds) as engine:

@@ -1,5 +1,6 @@
 """DuckDB, shut into one folder and kept within limits of time and memory."""
 
+import os
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -13,14 +14,20 @@ from precontext.settings import Settings
 
 Engine = duckdb.DuckDBPyConnection
 
+# DuckDB would start a thread for each core, whatever its memory, and spill until the disk is full.
+_MEGABYTES_PER_THREAD = 125
+_SPILL_PER_MEMORY = 20
+
 
 @contextmanager
 def open_engine(folder: Path, settings: Settings, seconds: float) -> Iterator[Engine]:
+    megabytes = settings.dataset_memory_mb
     config = {
         "autoinstall_known_extensions": "false",
         "autoload_known_extensions": "false",
         "python_enable_replacements": "false",
-        "memory_limit": f"{settings.dataset_memory_mb}MB",
+        "memory_limit": f"{megabytes}MB",
+        "threads": str(max(1, min(os.cpu_count() or 1, megabytes // _MEGABYTES_PER_THREAD))),
         "temp_directory": str(folder / "spill"),
     }
     with duckdb.connect(config=dict(config)) as engine:
@@ -28,6 +35,7 @@ def open_engine(folder: Path, settings: Settings, seconds: float) -> Iterator[En
             f"""
             SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian';
             SET enable_progress_bar = false;
+            SET max_temp_directory_size = '{_SPILL_PER_MEMORY * megabytes}MB';
             SET allowed_directories = [{literal(str(folder))}, {file_literal(folder)}];
             SET enable_external_access = false; SET lock_configuration = true
             """
@@ -49,7 +57,7 @@ def open_engine(folder: Path, settings: Settings, seconds: float) -> Iterator[En
             raise too_slow(seconds) from None
         except duckdb.OutOfMemoryException:
             raise InvalidInput(
-                f"This needs more than {settings.dataset_memory_mb} MB of memory "
+                f"This needs more than {megabytes} MB of memory "
                 "(PRECONTEXT_DATASET_MEMORY_MB). Use filters, or fewer groups or columns."
             ) from None
         finally:

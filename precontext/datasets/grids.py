@@ -12,6 +12,7 @@ from precontext.datasets.conversion import Cells
 from precontext.datasets.engine import file_literal, literal
 from precontext.datasets.formatting import clipped
 from precontext.datasets.layout import HEAD_ROWS, Layout, Row, find_layout
+from precontext.schemas.datasets import check_cells
 from precontext.schemas.errors import InvalidInput
 
 MAX_LINE_BYTES = 8_000_000
@@ -33,8 +34,25 @@ def spool(rows: Iterable[Sequence[str]], folder: Path) -> Path:
     """Rows may grow longer as they come."""
     path = folder / f"{uuid4().hex}.csv"
     with path.open("w", encoding="utf-8", errors="replace", newline="") as file:
-        csv.writer(file).writerows(row or [""] for row in rows)
+        write, width = csv.writer(file).writerow, 0
+        for count, row in enumerate(rows, start=1):
+            chars = write(row or [""])
+            if chars > MAX_LINE_BYTES // 4 and _bytes_of(row, chars) > MAX_LINE_BYTES:
+                raise too_long_a_row()
+            width = max(width, len(row))
+            check_cells(count, width)
     return path
+
+
+def _bytes_of(row: Sequence[str], chars: int) -> int:
+    return chars + sum(len(cell.encode(errors="replace")) - len(cell) for cell in row)
+
+
+def too_long_a_row() -> InvalidInput:
+    return InvalidInput(
+        f"A row has more than {MAX_LINE_BYTES:,} bytes. Check the file's quotes and line ends, "
+        "and add long texts as documents."
+    )
 
 
 def spooled(path: Path, width: int) -> str:

@@ -9,7 +9,7 @@ from precontext.datasets import spellings
 from precontext.datasets.columns import Column, Part, Schema, distinct_names
 from precontext.datasets.conversion import write_parquet
 from precontext.datasets.engine import Engine, literal, path_of, read_parquet, to_utc
-from precontext.schemas.datasets import MAX_COLUMNS
+from precontext.schemas.datasets import MAX_COLUMNS, check_cells
 from precontext.schemas.errors import InvalidInput
 from precontext.schemas.values import clean_text
 
@@ -27,6 +27,9 @@ def add_parquet(engine: Engine, path: Path, schema: Schema, folder: Path) -> Par
     ]
     if len(fields) > MAX_COLUMNS:
         raise InvalidInput(f"The table has {len(fields):,} columns; the limit is {MAX_COLUMNS:,}.")
+    # The footer has the count, and runs of one value take next to no room.
+    ((count,),) = engine.execute(f"SELECT count(*) FROM {rows}").fetchall()
+    check_cells(count, len(fields))
     names = distinct_names([clean_text(name.strip()) for name, _, _ in fields])
     selected = []
     for position, (name, (_, value, type_)) in enumerate(zip(names, fields, strict=True)):

@@ -1,6 +1,8 @@
 """Excel and OpenDocument workbooks."""
 
+import zipfile
 from collections import defaultdict
+from contextlib import suppress
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -23,14 +25,18 @@ from precontext.datasets.spellings import BLANKS
 from precontext.schemas.errors import InvalidInput
 
 _MAX_CELLS = 30_000_000
+_MAX_UNPACKED_BYTES = 2_000_000_000
 
 
 def cells_of_workbook(path: Path, schema: Schema, folder: Path) -> Cells:
+    _check_unpacked_size(path)
     try:
         with path.open("rb") as file:
             sheet = _sheet(CalamineWorkbook.from_filelike(file), schema)
             rows = sheet.to_python(skip_empty_area=False)
     except CalamineError as error:
+        if "Cell limit exceeded" in str(error):
+            raise _too_many_cells() from None
         raise InvalidInput(
             f"The workbook can't be read ({first_line(error)}). Save it again as .xlsx, without a "
             "password, or pass its real `format`."
@@ -41,6 +47,20 @@ def cells_of_workbook(path: Path, schema: Schema, folder: Path) -> Cells:
         at for row in rows for at, value in enumerate(row) if type(value) is float and value % 1
     }
     return cells
+
+
+def _check_unpacked_size(path: Path) -> None:
+    # An .xls file is no archive, and calamine names the damage of one that is.
+    size = 0
+    with (
+        suppress(zipfile.BadZipFile, NotImplementedError, ValueError),
+        zipfile.ZipFile(path) as file,
+    ):
+        size = sum(entry.file_size for entry in file.infolist())
+    if size > _MAX_UNPACKED_BYTES:
+        raise InvalidInput(
+            f"The workbook unpacks to more than {_MAX_UNPACKED_BYTES:,} bytes. Save it as CSV."
+        )
 
 
 def _sheet(workbook: CalamineWorkbook, schema: Schema) -> CalamineSheet:
@@ -61,8 +81,15 @@ def _sheet(workbook: CalamineWorkbook, schema: Schema) -> CalamineSheet:
     if others := [each.name for each in filled if each is not sheet]:
         schema.note(f"This is the sheet {sheet.name}. Not read: {clipped(', '.join(others), 120)}")
     if (sheet.total_height + 1) * (sheet.total_width + 1) > _MAX_CELLS:
-        raise InvalidInput(f"The sheet spans more than {_MAX_CELLS:,} cells. Save it as CSV.")
+        raise _too_many_cells()
     return sheet
+
+
+def _too_many_cells() -> InvalidInput:
+    return InvalidInput(
+        f"The sheet spans more than {_MAX_CELLS:,} cells. Clear any cells far below or beside "
+        "the table, or save it as CSV."
+    )
 
 
 def _merged_downwards(sheet: CalamineSheet, rows: list[list[Any]], schema: Schema) -> Repeats:

@@ -42,6 +42,8 @@ class Budget:
                     f"A budget's {field.name} is a whole number of tokens, 0 or more; "
                     f"got {tokens!r}."
                 )
+            if tokens >= 2**63:
+                raise InvalidInput(f"A budget's {field.name} is too large. Leave it out.")
 
     @classmethod
     def scaled_to(cls, total: int) -> Self:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
+from itertools import islice
 from typing import Annotated, Any, Literal, Self
 from uuid import uuid4
 from zoneinfo import ZoneInfo
@@ -20,15 +21,17 @@ from pydantic import (
     SecretStr,
     model_validator,
 )
-from pydantic_core import to_jsonable_python
 
+from precontext.schemas.errors import InvalidInput
 from precontext.schemas.results import JobStatus, Points
-from precontext.schemas.values import MAX_JSON_DEPTH, Id, Text, at_most, clean_json
+from precontext.schemas.values import MAX_BODY_VALUES, Id, JsonCopier, Text, at_most
 
 MAX_TABLE_BYTES = 1_000_000_000
 MAX_BATCH_BYTES = 50_000_000
 MAX_ROW_BYTES = 2_000_000
 MAX_COLUMNS = 2_000
+MAX_CELLS = 1_000_000_000
+MAX_LISTED_ROWS = 2_000_000
 
 TableFormat = Literal["csv", "tsv", "excel", "parquet", "json", "jsonl"]
 
@@ -61,29 +64,32 @@ def _format_named(name: Any) -> Any:
     return TABLE_FORMAT_OF_SUFFIX.get(f".{str(name).lower().lstrip('.')}", name)
 
 
-def _cell(value: Any, depth: int = 0) -> Any:
-    """As clean_json, but NaN, which data frames use for a missing value, becomes None."""
-    if type(value) is str or value is None or depth > MAX_JSON_DEPTH:
-        return clean_json(value, depth)
-    if isinstance(value, int | float):
-        if isinstance(value, int) or math.isfinite(value):
-            return value
+def check_cells(rows: int, columns: int) -> None:
+    if rows * columns > MAX_CELLS:
+        raise InvalidInput(
+            f"The table has more than {MAX_CELLS:,} cells, empty ones included. Split it."
+        )
+
+
+class _RowCopier(JsonCopier):
+    """For data frames, where NaN and NaT stand for a missing value."""
+
+    def _endless(self, value: float) -> Any:
         return None if math.isnan(value) else str(value)
-    if isinstance(value, Mapping):
-        return {clean_json(str(key)): _cell(item, depth + 1) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_cell(item, depth + 1) for item in value]
-    if hasattr(value, "tolist"):  # numpy's numbers and arrays
-        return _cell(value.tolist(), depth + 1)
-    if isinstance(value, datetime):
-        return to_jsonable_python(value) if value == value else None  # pandas' NaT
-    return clean_json(value, depth)
+
+    def _converted(self, value: Any) -> Any:
+        if hasattr(value, "tolist"):  # numpy's numbers and arrays
+            return value.tolist()
+        return None if isinstance(value, datetime) and value != value else super()._converted(value)
 
 
-def _rows(rows: Any) -> list[Any]:
+def _rows(rows: Any) -> Any:
     if isinstance(rows, str | bytes | Mapping) or not isinstance(rows, Iterable):
         raise ValueError('must be a list such as [{"region": "east", "amount": 12.5}]')
-    return [_cell(row) for row in rows]
+    listed = list(islice(rows, MAX_LISTED_ROWS + 1))
+    if len(listed) > MAX_LISTED_ROWS:
+        raise ValueError(f"are more than {MAX_LISTED_ROWS:,}; append them in parts, or add a file")
+    return list(map(_RowCopier(MAX_BODY_VALUES, MAX_TABLE_BYTES).copy, listed))
 
 
 def _json_lines(rows: Iterable[Mapping[str, Any]]) -> bytes:
@@ -92,7 +98,7 @@ def _json_lines(rows: Iterable[Mapping[str, Any]]) -> bytes:
 
 TimeZone = Annotated[Text, AfterValidator(_known_zone)]
 Name = Annotated[Text, at_most(2_000)]
-Rows = Annotated[list[dict[str, Any]], BeforeValidator(_rows)]
+Rows = Annotated[list[dict[str, Any]], Field(fail_fast=True), BeforeValidator(_rows)]
 
 
 class _Model(BaseModel):

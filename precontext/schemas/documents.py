@@ -12,7 +12,6 @@ from precontext.schemas.filters import dates_in
 from precontext.schemas.formats import BINARY_FORMATS, Format, format_of, unsupported_hint
 from precontext.schemas.values import Id, JsonObject, Text, at_most
 
-MAX_TEXT_CHARS = 20_000_000
 MAX_FILE_BYTES = 100_000_000
 MAX_TITLE_CHARS = 1_000
 MAX_METADATA_CHARS = 65_536
@@ -24,7 +23,7 @@ class NewDocument(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, val_json_bytes="base64")
 
     id: Id
-    text: Annotated[Text, at_most(MAX_TEXT_CHARS)] | None = None
+    text: Text | None = None
     data: bytes | None = Field(default=None, max_length=MAX_FILE_BYTES)
     filename: Annotated[Text, at_most(MAX_TITLE_CHARS)] | None = None
     """Gives the format, and the title if the document has none."""

@@ -6,6 +6,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Literal
 
+MAX_KEYS = 100
+MAX_KEY_CHARS = 400
+MAX_LISTED_VALUES = 50_000
+
 _DAY_SECONDS = 86_400
 _DATE = re.compile(r"(\d{4})[-/.年](\d{1,2})[-/.月](\d{1,2})日?(?:[T ](\d\d:.+))?")
 _COMPARISONS = {"gt": ">", "gte": ">=", "lt": "<", "lte": "<="}
@@ -31,8 +35,12 @@ class Compared:
 
 def parse_where(where: Mapping[str, Any]) -> list[Among | Compared]:
     """All must hold. Raises ValueError for what isn't a filter."""
+    if len(where) > MAX_KEYS:
+        raise ValueError(f"has {len(where):,} keys; the limit is {MAX_KEYS}")
     conditions: list[Among | Compared] = []
     for key, wanted in where.items():
+        if len(key) > MAX_KEY_CHARS:
+            raise ValueError(f"a key has {len(key):,} characters; the limit is {MAX_KEY_CHARS}")
         if not isinstance(wanted, dict):
             wanted = {"in" if isinstance(wanted, list) else "eq": wanted}
         if not wanted:
@@ -40,6 +48,8 @@ def parse_where(where: Mapping[str, Any]) -> list[Among | Compared]:
         conditions += [
             _condition(key, name.removeprefix("$"), value) for name, value in wanted.items()
         ]
+    if sum(len(each.values) for each in conditions if isinstance(each, Among)) > MAX_LISTED_VALUES:
+        raise ValueError(f"lists more than {MAX_LISTED_VALUES:,} values; give them a shared label")
     return conditions
 
 

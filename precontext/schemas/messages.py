@@ -4,14 +4,16 @@ import hashlib
 import json
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from uuid import uuid4
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
-from precontext.schemas.values import Id, clean_json
+from precontext.schemas.values import MAX_TEXT_CHARS, Id, check_batch, clean_json, up_to
 
-MAX_MESSAGE_CHARS = 20_000_000
+MAX_BATCH_MESSAGES = 100_000
+MAX_PARTS = 10_000
+MAX_TOOL_CALLS = 1_000
 
 ChatMessage = dict[str, Any]
 """A message as a provider takes it."""
@@ -54,7 +56,7 @@ class NewMessage(_Open):
     role: Literal["user", "assistant", "tool", "system", "developer"]
     content: str | list[ContentPart] | None = None
     name: str | None = None
-    tool_calls: list[ToolCall] | None = None
+    tool_calls: Annotated[list[ToolCall], up_to(MAX_TOOL_CALLS)] | None = None
     tool_call_id: str | None = None
 
     id: Id = Field(default_factory=lambda: uuid4().hex)
@@ -69,6 +71,8 @@ class NewMessage(_Open):
             raise ValueError('must be a dict such as {"role": "user", "content": "Hello"}')
         if not isinstance(cleaned.get("content"), str | list | None):
             raise ValueError("content must be a string or a list of parts; serialise other values")
+        if isinstance(parts := cleaned.get("content"), list) and len(parts) > MAX_PARTS:
+            raise ValueError(f"content has {len(parts):,} parts; the limit is {MAX_PARTS:,}")
         if cleaned.get("id") is None:
             cleaned.pop("id", None)
         elif isinstance(given, dict):
@@ -92,8 +96,8 @@ class NewMessage(_Open):
             raise ValueError("a tool message needs the tool_call_id of the call that it answers")
         if self.content is None and not (self.tool_calls or getattr(self, "refusal", None)):
             raise ValueError("needs content (or, from the assistant, tool_calls)")
-        if (size := len(self.body_json)) > MAX_MESSAGE_CHARS:
-            raise ValueError(f"has {size:,} characters; the limit is {MAX_MESSAGE_CHARS:,}")
+        if (size := len(self.body_json)) > MAX_TEXT_CHARS:
+            raise ValueError(f"has {size:,} characters; the limit is {MAX_TEXT_CHARS:,}")
         return self
 
     def body(self) -> ChatMessage:
@@ -115,8 +119,13 @@ class MessageBatch(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     conversation: Id
-    messages: list[NewMessage]
+    messages: Annotated[list[NewMessage], up_to(MAX_BATCH_MESSAGES)]
     user: Id | None = None
+
+    @model_validator(mode="after")
+    def _fits(self) -> Self:
+        check_batch(len(each.body_json) for each in self.messages)
+        return self
 
     def dated(self, time: datetime) -> Self:
         """With this time for the messages that have none."""

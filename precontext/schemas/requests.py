@@ -8,9 +8,20 @@ from precontext.schemas.documents import MAX_TITLE_CHARS
 from precontext.schemas.filters import parse_where
 from precontext.schemas.messages import NewMessage
 from precontext.schemas.models import DEFAULT_MODEL
-from precontext.schemas.values import Id, JsonObject, Text, at_most
+from precontext.schemas.values import (
+    MAX_ID_CHARS,
+    MAX_TEXT_CHARS,
+    Id,
+    JsonObject,
+    Text,
+    at_most,
+    up_to,
+)
 
 MAX_HITS = 1_000
+MAX_TOOLS = 2_000
+MAX_OWN_PASSAGES = 10_000
+MAX_RECENT_MESSAGES = 10_000
 
 SearchMode = Literal["hybrid", "keyword", "vector"]
 
@@ -79,10 +90,10 @@ class OwnPassage(BaseModel):
 class AssembleRequest(_Request):
     query: Text | None = None
     system: Text | None = None
-    tools: list[JsonObject] | None = None
-    context: list[OwnPassage] | None = None
-    model: Text = DEFAULT_MODEL
-    recent: list[NewMessage] | None = None
+    tools: Annotated[list[JsonObject], up_to(MAX_TOOLS)] | None = None
+    context: Annotated[list[OwnPassage], up_to(MAX_OWN_PASSAGES)] | None = None
+    model: Annotated[Text, at_most(MAX_ID_CHARS)] = DEFAULT_MODEL
+    recent: Annotated[list[NewMessage], up_to(MAX_RECENT_MESSAGES)] | None = None
     other_conversations: bool = True
     datasets: list[Id] | None = Field(default=None, max_length=100)
     read_source: bool = False
@@ -99,6 +110,13 @@ class AssembleRequest(_Request):
                     '{"name": …, "description": …, "parameters": …}}'
                 )
         return tools
+
+    @field_validator("context")
+    @classmethod
+    def _fits(cls, context: list[OwnPassage] | None) -> list[OwnPassage] | None:
+        if sum(len(each.text) for each in context or []) > MAX_TEXT_CHARS:
+            raise ValueError(f"passes {MAX_TEXT_CHARS:,} characters; add it as documents")
+        return context
 
     @model_validator(mode="after")
     def _has_a_task(self) -> Self:

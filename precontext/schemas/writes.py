@@ -6,9 +6,10 @@ from typing import Annotated, Self
 from pydantic import BaseModel, ConfigDict, model_validator
 
 from precontext.schemas.documents import NewDocument
-from precontext.schemas.values import Id, Text, at_most
+from precontext.schemas.values import Id, Text, at_most, check_batch, up_to
 
 MAX_MEMORY_CHARS = 2_000
+MAX_BATCH_DOCUMENTS = 100_000
 
 
 class _Write(BaseModel):
@@ -16,7 +17,12 @@ class _Write(BaseModel):
 
 
 class DocumentBatch(_Write):
-    documents: list[NewDocument]
+    documents: Annotated[list[NewDocument], up_to(MAX_BATCH_DOCUMENTS)]
+
+    @model_validator(mode="after")
+    def _fits(self) -> Self:
+        check_batch(each.size + len(each.metadata_json) for each in self.documents)
+        return self
 
 
 class ById(_Write):

@@ -10,10 +10,10 @@ from starlette.datastructures import Headers
 
 from precontext.client import Precontext
 from precontext.schemas.errors import InvalidInput
+from precontext.schemas.values import parse_json
 from precontext.server.access import Writer
 from precontext.server.errors import response_to
 from precontext.server.jobs import wake_workers_of
-from precontext.server.routes import parse_json
 from precontext.workers.events import apply_events
 
 PATH = "/v1/events"
@@ -37,7 +37,7 @@ async def publish(request: Request, client: Writer) -> Response:
 
 
 def _publish(client: Precontext, headers: Headers, body: bytes) -> Response:
-    given = parse_json(body)
+    given = parse_json(body, "The body")
     if "ce-specversion" in headers:
         attributes = {name[3:]: unquote(v) for name, v in headers.items() if name[:3] == "ce-"}
         given = attributes | {"data": given}

@@ -1,6 +1,5 @@
 """Turns each operation into a route."""
 
-import json
 import os
 from collections.abc import Awaitable, Callable
 from typing import Any
@@ -11,6 +10,7 @@ from pydantic_core import to_json
 
 from precontext.client import Precontext
 from precontext.schemas.errors import InvalidInput
+from precontext.schemas.values import parse_json
 from precontext.server.access import reader, writer
 from precontext.server.catalogue import OPERATIONS
 from precontext.server.operations import Operation
@@ -19,14 +19,6 @@ from precontext.server.operations import Operation
 _SLEEPERS = CapacityLimiter(200)
 # More threads than this only fight the event loop for the interpreter's lock.
 _PROMPTS = CapacityLimiter(2 * (os.cpu_count() or 1))
-
-
-def parse_json(body: bytes) -> Any:
-    # Python's parser keeps half an emoji, which JavaScript sends after cutting a string.
-    try:
-        return json.loads(body)
-    except (ValueError, RecursionError) as error:
-        raise InvalidInput(f"The body is not JSON: {error}.") from None
 
 
 def _endpoint(operation: Operation) -> Callable[[Request], Awaitable[Response]]:
@@ -54,7 +46,7 @@ def _arguments(operation: Operation, request: Request, body: bytes) -> dict[str,
     if operation.takes_json:
         if request.scope["query_string"]:
             raise InvalidInput("This route takes its arguments in a JSON body, not in the query.")
-        given = parse_json(body or b"{}")
+        given = parse_json(body or b"{}", "The body")
         if not isinstance(given, dict):
             raise InvalidInput("The body must be a JSON object, with the arguments by name.")
     elif operation.takes_file:

@@ -1,13 +1,15 @@
 """The library's functions that need no database, for callers in other languages."""
 
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import StrictInt
 
 from precontext.client import Precontext
 from precontext.schemas.budget import Budget, Strategy
+from precontext.schemas.messages import MAX_BATCH_MESSAGES
 from precontext.schemas.models import DEFAULT_MODEL
-from precontext.schemas.values import JsonObject, Text
+from precontext.schemas.requests import MAX_TOOLS
+from precontext.schemas.values import JsonObject, Text, up_to
 from precontext.text import compaction, request_tokens
 
 
@@ -25,8 +27,8 @@ def compact(
 
 def count_tokens(
     _: Precontext,
-    messages: list[JsonObject],
-    tools: list[JsonObject] | None = None,
+    messages: Annotated[list[JsonObject], up_to(MAX_BATCH_MESSAGES)],
+    tools: Annotated[list[JsonObject], up_to(MAX_TOOLS)] | None = None,
     model: Text = DEFAULT_MODEL,
 ) -> int:
     """The prompt tokens of a chat request."""

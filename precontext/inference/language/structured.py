@@ -4,6 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -16,13 +17,25 @@ from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
+from precontext.confinement import Allowance, confined
 from precontext.inference.language.chat import ChatModel
 from precontext.schemas.errors import InvalidInput, ModelError
 from precontext.schemas.language import Structured
 from precontext.schemas.messages import ChatMessage
 from precontext.schemas.validation import checking
-from precontext.schemas.values import clean_json
+from precontext.schemas.values import JsonCopier
 
+MAX_SCHEMA_VALUES = 20_000
+MAX_SCHEMA_CHARS = 1_000_000
+
+_CHECKING = Allowance(
+    "Checking the schema or an answer",
+    "Simplify the schema: look for a pattern with nested repeats, such as (a+)+, or for "
+    "definitions that refer to each other many times.",
+    megabytes=500,
+    seconds=60,
+    cpu_seconds=5,
+)
 _SAMPLING_TEMPERATURE = 0.7
 _LONGEST_PROBLEM_CHARS = 400
 _FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
@@ -36,38 +49,58 @@ class Shape:
         self._model = schema if isinstance(schema, type) and issubclass(schema, BaseModel) else None
         if not (self._model or isinstance(schema, Mapping)):
             raise InvalidInput("The schema should be a JSON Schema as a dict, or a pydantic model.")
-        try:
-            self.schema = self._model.model_json_schema() if self._model else clean_json(schema)
-            validator = validator_for(self.schema, Draft202012Validator)
-            validator.check_schema(self.schema)
-            resource = Resource.from_contents(self.schema, DRAFT202012)
-            # An empty registry fetches nothing.
-            _resolve_references(resource, Registry().resolver_with_root(resource))
-        except Unresolvable as error:
-            raise InvalidInput(
-                f"The schema refers to {error.ref!r}, which is not within it. Nothing is fetched: "
-                "put the definition under $defs."
-            ) from None
-        except (SchemaError, PydanticUserError, ValueError, TypeError) as error:
-            cause = str(error).partition("\n")[0]
-            raise InvalidInput(f"The schema is not a valid JSON Schema: {cause}") from None
-        self._validator = validator(
-            self.schema, registry=Registry(), format_checker=validator.FORMAT_CHECKER
-        )
+        with _refusing_the_schema():
+            copier = JsonCopier(MAX_SCHEMA_VALUES, MAX_SCHEMA_CHARS)
+            self.schema = self._model.model_json_schema() if self._model else copier.copy(schema)
+        if self._model:
+            _check_schema(self.schema)
+        else:
+            confined(_CHECKING, _check_schema, self.schema)
 
     def read(self, text: str) -> Any:
-        """The value in a reply. A ValueError says what is wrong with it."""
+        """The value in a reply. A ValueError blames the reply, and InvalidInput the schema."""
         source, value = _json_in(text)
         if self._model:
-            with checking("answer"):
-                return self._model.model_validate_json(source)
-        try:
-            error = best_match(self._validator.iter_errors(value))
-        except RecursionError:
-            raise ValueError("The schema's references go round in a circle.") from None
-        if error:
-            raise ValueError(f"At {error.json_path}: {error.message}")
+            try:
+                with checking("answer"):
+                    return self._model.model_validate_json(source)
+            except InvalidInput as error:
+                raise ValueError(str(error)) from None
+        if problem := confined(_CHECKING, _problem_with, value, self.schema):
+            raise ValueError(problem)
         return value
+
+
+@contextmanager
+def _refusing_the_schema() -> Iterator[None]:
+    try:
+        yield
+    except Unresolvable as error:
+        raise InvalidInput(
+            f"The schema refers to {error.ref!r}, which is not within it. Nothing is fetched: "
+            "put the definition under $defs."
+        ) from None
+    except (SchemaError, PydanticUserError, ValueError, TypeError, OverflowError) as error:
+        cause = str(error).partition("\n")[0][:_LONGEST_PROBLEM_CHARS]
+        raise InvalidInput(f"The schema is not a valid JSON Schema: {cause}") from None
+
+
+def _check_schema(schema: dict[str, Any]) -> None:
+    with _refusing_the_schema():
+        validator_for(schema, Draft202012Validator).check_schema(schema)
+        resource = Resource.from_contents(schema, DRAFT202012)
+        # An empty registry fetches nothing.
+        _resolve_references(resource, Registry().resolver_with_root(resource))
+
+
+def _problem_with(value: Any, schema: dict[str, Any]) -> str | None:
+    kind = validator_for(schema, Draft202012Validator)
+    validator = kind(schema, registry=Registry(), format_checker=kind.FORMAT_CHECKER)
+    try:
+        error = best_match(validator.iter_errors(value))
+    except RecursionError:
+        return "The schema's references go round in a circle."
+    return f"At {error.json_path}: {error.message}" if error else None
 
 
 def ask(
@@ -111,6 +144,8 @@ def _sample(
     while True:
         try:
             return Structured(shape.read(text), text, None, 1, replies)
+        except InvalidInput:
+            raise
         except ValueError as error:
             problem = str(error)[:_LONGEST_PROBLEM_CHARS]
         fallback = Structured(None, text, problem, 0, replies)

@@ -5,9 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from precontext.ingestion.sections import LONGEST_HEADING_CHARS, Heading, Section, sections_under
-from precontext.schemas.documents import MAX_TEXT_CHARS
 from precontext.schemas.errors import InvalidInput
-from precontext.schemas.values import clean_text
+from precontext.schemas.values import MAX_TEXT_CHARS, clean_text
 from precontext.text.markup import one_line
 
 # Spans of cells are capped, so that a wrong one can't blow a table up.

@@ -7,7 +7,7 @@ from typing import Any
 
 from precontext.schemas.errors import InvalidInput
 from precontext.schemas.models import DEFAULT_MODEL
-from precontext.schemas.values import clean_json, clean_text
+from precontext.schemas.values import MAX_TEXT_CHARS, check_extent, clean_json, clean_text
 from precontext.text.compaction.fitting import fits
 from precontext.text.compaction.json_text import parse_json
 from precontext.text.compaction.kinds import compact_text
@@ -32,7 +32,13 @@ def compact(
     """
     _check(max_tokens, query, keys, model)
     tokenizer = tokenizer_for(model)
-    return shorten(_as_text(content), max_tokens, tokenizer, query, keys or ())
+    text = _as_text(content)
+    if len(text) > MAX_TEXT_CHARS:
+        raise InvalidInput(
+            f"content has {len(text):,} characters; the limit is {MAX_TEXT_CHARS:,}. Compact it "
+            "in parts, or add rows as a dataset."
+        )
+    return shorten(text, max_tokens, tokenizer, query, keys or ())
 
 
 def shorten(
@@ -77,6 +83,7 @@ def _as_text(content: object) -> str:
             f"content must be a string, a dict or a list, not {type(content).__name__}. "
             "Decode bytes, and convert other objects to JSON values."
         )
+    check_extent(content, "content")
     try:
         text = json.dumps(
             content, ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=clean_json
