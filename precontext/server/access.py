@@ -14,6 +14,7 @@ from starlette.requests import HTTPConnection
 from precontext.client import Precontext
 from precontext.schemas.errors import Unavailable
 from precontext.server.errors import Forbidden, Unauthorized
+from precontext.server.rates import Rate
 from precontext.settings import Settings
 from precontext.storage import keys
 from precontext.storage.database import Connection
@@ -30,6 +31,7 @@ _CLIENTS_KEPT = 4_096
 class Caller:
     key: Key
     client: Precontext
+    rate: Rate
 
 
 class Keyring:
@@ -37,6 +39,7 @@ class Keyring:
 
     def __init__(self, settings: Settings) -> None:
         self._given = {name: getattr(settings, name) for name in settings.model_fields_set}
+        self._requests_per_second = settings.requests_per_second
         self.database = Precontext(**self._given)._database
         self._caller = lru_cache(_CLIENTS_KEPT)(self._new_caller)
         # Its own threads, so that slow requests don't keep others from being refused.
@@ -71,7 +74,8 @@ class Keyring:
         return self._caller(key)
 
     def _new_caller(self, key: Key) -> Caller:
-        return Caller(key, Precontext(**self._given | {"namespace": key.namespace}))
+        client = Precontext(**self._given | {"namespace": key.namespace})
+        return Caller(key, client, Rate(self._requests_per_second))
 
 
 async def caller_of(request: Request) -> Caller:

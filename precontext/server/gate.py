@@ -1,4 +1,4 @@
-"""What every request passes before it is routed: its key, its size and its path."""
+"""What every request passes before it is routed: its key, rate, size and path."""
 
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -30,6 +30,7 @@ class Gate:
         try:
             if scope["path"].removeprefix(scope.get("root_path", "")).startswith(KEYED_PREFIX):
                 caller = await self._keyring.identify(request)
+                caller.rate.take()
                 limit = MAX_READER_BYTES if caller.key.read_only else MAX_WRITER_BYTES
             _check_size(int(request.headers.get("content-length", 0)), limit)
         except PrecontextError as error:

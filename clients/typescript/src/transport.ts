@@ -6,11 +6,15 @@ export interface ClientOptions {
   /** By default http://127.0.0.1:8400. */
   url?: string;
   fetch?: typeof fetch;
+  /** How often a call that gets a 429 is sent again, after the pause that it asks for. By default 3. */
+  retries?: number;
 }
 
 export interface CallOptions {
   signal?: AbortSignal;
 }
+
+const LONGEST_PAUSE_SECONDS = 60;
 
 /** Every failure but an abort. Without an answer from the service, `status` is 0. */
 export class PrecontextError extends Error {
@@ -21,6 +25,8 @@ export class PrecontextError extends Error {
   readonly retryable: boolean;
   /** Of a batch of events: why each refused one was refused, by its position. */
   readonly refused: Record<string, string>;
+  /** How long the service asked to be left alone. */
+  retryAfterSeconds?: number;
 
   constructor(
     readonly status: number,
@@ -38,12 +44,14 @@ export class Transport {
   readonly #url: string;
   readonly #key: string;
   readonly #fetch: typeof fetch;
+  readonly #retries: number;
 
   constructor(options: ClientOptions) {
     if (!options.key) throw invalid("Pass a key. `precontext keys create` makes one.");
     this.#key = options.key.trim();
     this.#url = (options.url ?? "http://127.0.0.1:8400").replace(/\/+$/, "");
     this.#fetch = options.fetch ?? ((...args) => fetch(...args));
+    this.#retries = options.retries ?? 3;
   }
 
   /** `rest` says where the arguments go that the path doesn't take. */
@@ -67,23 +75,55 @@ export class Transport {
       path += query(others);
     }
 
-    let status: number, text: string;
+    const request = { method, headers, body, signal: options.signal } as RequestInit;
+    for (let retried = 0; ; retried++) {
+      try {
+        return await this.#send<Result>(path, request);
+      } catch (error) {
+        // A request that got a 429 is safe to repeat, a write too.
+        const seconds = error instanceof PrecontextError && error.status === 429 && error.retryAfterSeconds;
+        if (!seconds || seconds > LONGEST_PAUSE_SECONDS || retried >= this.#retries) throw error;
+        // Calls that were refused together must not come back together.
+        await pause(seconds * (1 + Math.random() / 2), options.signal);
+      }
+    }
+  }
+
+  async #send<Result>(path: string, request: RequestInit): Promise<Result> {
+    let response: Response, text: string;
     try {
-      const request = { method, headers, body, signal: options.signal } as RequestInit;
-      const response = await this.#fetch(this.#url + path, request);
-      [status, text] = [response.status, await response.text()];
+      response = await this.#fetch(this.#url + path, request);
+      text = await response.text();
     } catch (cause) {
-      if (options.signal?.aborted) throw cause;
+      if (request.signal?.aborted) throw cause;
       const message = `${this.#url} doesn't answer. Check that \`precontext serve\` runs there.`;
       throw new PrecontextError(0, { type: "Unavailable", message, retryable: true }, cause);
     }
+    const { status } = response;
     const answer = parsed(text);
     if (status < 300 && answer !== undefined) return answer as Result;
     const problem = (answer as Partial<Schemas["ErrorBody"]> | undefined)?.error;
-    if (problem?.type) throw new PrecontextError(status, problem);
     const message = `The answer (${status}) is not precontext's. Check the url, and any proxy.`;
-    throw new PrecontextError(status, { type: "Unavailable", message, retryable: status >= 500 });
+    const unknown = { type: "Unavailable", message, retryable: status >= 500 || status === 429 };
+    const error = new PrecontextError(status, problem?.type ? problem : unknown);
+    error.retryAfterSeconds = Number(response.headers.get("retry-after")) || undefined;
+    throw error;
   }
+}
+
+function pause(seconds: number, signal?: AbortSignal): Promise<void> {
+  return new Promise((resolve, reject) => {
+    signal?.throwIfAborted();
+    const abort = () => {
+      clearTimeout(timer);
+      reject(signal?.reason);
+    };
+    const timer = setTimeout(() => {
+      signal?.removeEventListener("abort", abort);
+      resolve();
+    }, seconds * 1000);
+    signal?.addEventListener("abort", abort, { once: true });
+  });
 }
 
 function take(args: Record<string, unknown>, name: string): unknown {

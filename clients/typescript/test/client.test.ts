@@ -61,6 +61,28 @@ test("failures have the library's type and message", async () => {
   await assert.rejects(new Precontext({ key: "k", fetch: proxy }).ready(), { status: 502, retryable: true });
 });
 
+test("a 429 is sent again after its pause, a few times, unless the call is aborted", async () => {
+  const error = { type: "Overloaded", message: "Slow down.", retryable: true };
+  let sent = 0;
+  const refusing = (times: number, seconds: string): typeof fetch => {
+    sent = 0;
+    const refusal = () => Response.json({ error }, { status: 429, headers: { "retry-after": seconds } });
+    return async (...request) => (sent++ < times ? refusal() : fetch(...request));
+  };
+  const through = (fetch: typeof globalThis.fetch, retries?: number) =>
+    new Precontext({ url, key: process.env.PRECONTEXT_KEY ?? "", fetch, retries });
+
+  const messages = [{ role: "user" as const, content: "慢一点" }];
+  await through(refusing(2, "0.01")).addMessages({ conversation: "slow", messages });
+  assert.deepEqual([sent, (await pc.messages({ conversation: "slow" })).length], [3, 1]);
+  await assert.rejects(through(refusing(9, "0.01"), 1).listDocuments(), { status: 429, type: "Overloaded" });
+  assert.equal(sent, 2);
+  await assert.rejects(through(refusing(9, "3600")).listDocuments(), { retryAfterSeconds: 3600 });
+  const signal = AbortSignal.timeout(20);
+  await assert.rejects(through(refusing(9, "50")).listDocuments({}, { signal }), { name: "TimeoutError" });
+  assert.equal(sent, 1);
+});
+
 test("what the types refuse, the service refuses too", async () => {
   // @ts-expect-error: a remote caller can't name a path.
   await assert.rejects(pc.addDocument({ id: "a", path: "a.md" }), PrecontextError);
