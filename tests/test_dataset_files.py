@@ -61,6 +61,7 @@ def total(pc, column):
         CLEAN.encode("gb18030"),
         changed(",", "\t").encode("utf-16"),
         changed("\n", "\r"),
+        changed("007", '="007"', "008", '"=""008"""', "009", '="009"'),
         changed(",", " , "),
         "sep=|\n" + changed(",", "|"),
         changed(",", ";", "1234.5", "1.234,5", "-20.25", "-20,25"),
@@ -139,6 +140,27 @@ def test_one_unit_is_kept_apart_and_several_stay_text(pc):
     assert query(pc, group_by="country").rows == [["US", 2], ["NA", 1]]
 
 
+@pytest.mark.parametrize(
+    ("cells", "expected", "unit"),
+    [
+        (["0.57万", "3500", "2亿", '"-1,200"'], 200_008_000, ""),
+        (["¥1.2万", "3500元", "￥3千万", "-¥0.5万元"], 30_010_500, " in ¥"),
+        (["$1.2万", "$300", "$1.5万亿", "暂无"], 1_500_000_012_300, " in $"),
+    ],
+)
+def test_amounts_of_which_some_are_in_wan_or_yi_add_up(pc, cells, expected, unit):
+    load(pc, "店,金额\n" + "".join(f"店{n},{cell}\n" for n, cell in enumerate(cells)))
+    assert total(pc, "金额") == expected
+    assert f"金额: number{unit}" in pc.profile("t")
+    pc.append_rows("t", [{"金额": "1.1万"}]).wait()
+    assert total(pc, "金额") == expected + 11_000
+
+
+def test_two_currencies_are_never_added_together(pc):
+    info = load(pc, "店,金额\n甲,¥1.2万\n乙,$300\n丙,€2万\n")
+    assert info.columns["金额"] != "number"
+
+
 def large(late_row, at=50_000):
     lines = [f"{n},{n % 10},{n % 7},2024-01-02,,note" for n in range(60_000)]
     lines[at] = late_row
@@ -194,6 +216,26 @@ def test_a_large_file_with_subtotals_is_read_like_a_small_one(pc):
     group = "store {0},{1},2\nstore {0},{1},3\nstore {0} Total,{1},5\n"
     load(pc, "store,note,sales\n" + "".join(group.format(n, "x" * 400) for n in range(1_000)))
     assert total(pc, "sales") == 5_000
+
+
+@pytest.mark.parametrize(
+    ("late", "expected"),
+    [
+        ("east,x,2\neast,x,3\neast Total,x,5\n", 5),
+        ("华东,甲,2\n华东,乙,3\n华东,小计,5\n", 5),
+        ("east,x,2\nTotal Care,会计,3\n", 5),
+    ],
+)
+def test_a_subtotal_late_in_a_large_file_is_not_added_again(pc, late, expected):
+    plain = f"west,{'x' * 400},0\n" * 1_500
+    load(pc, f"store,note,sales\n{plain}{late}{plain}")
+    assert total(pc, "sales") == expected
+
+
+def test_a_code_written_as_a_formula_late_in_a_large_file_keeps_its_zeros(pc):
+    plain = f"A1,{'x' * 400}\n" * 1_500
+    load(pc, f'code,note\n{plain}="00123",y\n{plain}')
+    assert query(pc, group_by="code").rows == [["A1", 3_000], ["00123", 1]]
 
 
 def test_a_groups_name_stays_with_its_own_columns(pc):

@@ -10,6 +10,7 @@ from precontext.datasets.columns import Schema
 from precontext.datasets.layout import Layout, Row, filled, quoted
 
 TOTAL_LABEL = r"(?i)(grand |sub-? ?)?totals?\b.{0,30}|sum|summe|gesamt|[合总總小共] *[计計].{0,10}"
+MARKS_OF_A_TOTAL = ("otal", "OTAL", *"计計总總")
 
 _NOTES_BELOW_AT_MOST = 50
 _COLUMNS_SUMMED = 6
@@ -20,7 +21,7 @@ _TOTAL = re.compile(TOTAL_LABEL)
 _TOTAL_OF_A_GROUP = re.compile(
     r"(?i)(.*?)[ :(（-]*((sub-? ?)?total|[合总總小][计計]|汇总|匯總)[:：)）]?"
 )
-_MENTIONS_A_TOTAL = re.compile("otal|OTAL|[计計总總]")
+_MENTIONS_A_TOTAL = re.compile("otal|OTAL|[合总總小][计計]|汇总|匯總")
 _MOST_SUBTOTALS_ADDED = 100
 
 
@@ -132,9 +133,13 @@ class Body:
         return self._count + len(held) >= least_rows and 2 * agreements >= max(len(amounts), 1)
 
 
+def mentions_a_total(text: str) -> bool:
+    return bool(_MENTIONS_A_TOTAL.search(text))
+
+
 def names_a_subtotal(row: Row, *above: Row) -> bool:
     """As in "East Total" below East's rows, or 小计 beside its group's name."""
-    if not _MENTIONS_A_TOTAL.search("".join(row)):
+    if not mentions_a_total("".join(row)):
         return False
     for at, cell in enumerate(row):
         if match := _TOTAL_OF_A_GROUP.fullmatch(cell):

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Literal
@@ -92,15 +92,28 @@ class Evidence:
         if column.type == "BOOLEAN":
             return spellings.BOOLEANS
         if column.is_number:
-            return self._numbers(column.unit, is_unit_optional=True)
+            return [*self._numbers(column.unit, is_unit_optional=True), *self._scaled()]
         if self._has_codes():
             return []
         if is_named_like_an_id(column.name):
             return [spellings.PLAIN_NUMBERS[0], *spellings.BOOLEANS]
-        units = Counter(filter(None, map(spellings.unit_of, islice(self.values, 4 * _PROBES))))
-        unit = units.most_common(1)[0][0] if units else None
+        unit = _commonest_unit(islice(self.values, 4 * _PROBES))
         with_unit = spellings.written_numbers(unit, False) if unit else []
-        return [*times, *self._numbers(None, False), *with_unit, *spellings.BOOLEANS]
+        return [
+            *times,
+            *self._numbers(None, False),
+            *with_unit,
+            *self._scaled(),
+            *spellings.BOOLEANS,
+        ]
+
+    def _scaled(self) -> list[Spelling]:
+        if not any(map(spellings.SCALE.search, self.values)):
+            return []
+        if self.column.is_number:
+            return spellings.scaled_numbers(self.column.unit)
+        unscaled = (spellings.SCALE.sub("", value) for value in self.values)
+        return spellings.scaled_numbers(_commonest_unit(unscaled))
 
     def _numbers(self, unit: str | None, is_unit_optional: bool) -> list[Spelling]:
         return [*spellings.PLAIN_NUMBERS, *spellings.written_numbers(unit, is_unit_optional)]
@@ -108,6 +121,11 @@ class Evidence:
     def _has_codes(self) -> bool:
         has_fractions = any(map(_FRACTION.fullmatch, self.values))
         return not has_fractions and any(map(spellings.CODE.fullmatch, self.values))
+
+
+def _commonest_unit(values: Iterable[str]) -> str | None:
+    units = Counter(filter(None, map(spellings.unit_of, values)))
+    return units.most_common(1)[0][0] if units else None
 
 
 def _differ(one: Spelling, other: Spelling) -> bool:

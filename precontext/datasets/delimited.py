@@ -7,11 +7,22 @@ from collections.abc import Iterable, Iterator
 from itertools import islice, pairwise
 from pathlib import Path
 
-from precontext.datasets.body import TOTAL_LABEL, names_a_subtotal
+from precontext.datasets.body import (
+    MARKS_OF_A_TOTAL,
+    TOTAL_LABEL,
+    mentions_a_total,
+    names_a_subtotal,
+)
 from precontext.datasets.columns import Schema
 from precontext.datasets.conversion import Cells
 from precontext.datasets.engine import literal
-from precontext.datasets.grids import MAX_LINE_BYTES, cells_of_grid, head_of, read_csv
+from precontext.datasets.grids import (
+    MAX_LINE_BYTES,
+    cells_of_grid,
+    head_of,
+    read_csv,
+    too_long_a_row,
+)
 from precontext.datasets.layout import HEAD_ROWS, Layout, Row, find_layout
 from precontext.datasets.spellings import BLANKS
 from precontext.schemas.errors import InvalidInput
@@ -19,6 +30,10 @@ from precontext.schemas.errors import InvalidInput
 _DELIMITERS = "\t;,|"
 _DIRECT_FROM_BYTES = 1_000_000
 _TAIL_BYTES = 65_536
+_BLOCK_BYTES = 1_000_000
+_MARKS = [mark.encode() for mark in MARKS_OF_A_TOTAL]
+# Exports write a code as a formula, so that Excel keeps its zeros.
+_TEXT_FORMULA = re.compile(r'="([^"]*)"')
 _DECLARATION = re.compile(r'"?sep=(.)"?\s*')
 
 
@@ -48,7 +63,7 @@ class DelimitedFile:
         is_padded = any(f'{self._delimiter} "' in line for line in islice(self._lines(), HEAD_ROWS))
         if has_line_breaks or is_padded or not is_named or not self._ends_plainly(layout):
             return None
-        if any(names_a_subtotal(row, above) for above, row in pairwise(head[skip:])):
+        if self._has_subtotals_or_formulas(layout):
             return None
         label = f"coalesce({', '.join(f'c{index}' for index in range(width))})"
         irregular = literal(rf"\s*({TOTAL_LABEL})?\s*")
@@ -65,6 +80,28 @@ class DelimitedFile:
         cells.usual_decimal = self._usual_decimal
         return cells
 
+    def _has_subtotals_or_formulas(self, layout: Layout) -> bool:
+        """Anywhere in the file. Only the blocks that have a telling word are taken apart."""
+        formula = re.compile(rb'(?m)(?:^|%b) *"?="' % re.escape(self._delimiter.encode()))
+
+        def cells(line: str) -> Row:
+            row = next(csv.reader([line[:_TAIL_BYTES]], delimiter=self._delimiter))
+            return [cell.strip(BLANKS) for cell in row]
+
+        before, first = b"", layout.first_data_row
+        with self._path.open("rb") as file:
+            while block := file.read(_BLOCK_BYTES) + file.readline(_BLOCK_BYTES):
+                if b'="' in block and formula.search(block):
+                    return True
+                marks = filter(bytes.isascii, _MARKS) if block.isascii() else _MARKS
+                if any(mark in block for mark in marks):
+                    lines = (before + block).decode(errors="replace").splitlines()[first:]
+                    for above, line in pairwise(filter(None, lines)):
+                        if mentions_a_total(line) and names_a_subtotal(cells(line), cells(above)):
+                            return True
+                before, first = block[-_TAIL_BYTES:], 1
+        return False
+
     def _ends_plainly(self, layout: Layout) -> bool:
         with self._path.open("rb") as file:
             file.seek(-_TAIL_BYTES, 2)
@@ -74,7 +111,10 @@ class DelimitedFile:
 
     def _lines(self) -> Iterator[str]:
         with self._path.open(encoding="utf-8-sig", newline="") as file:
-            yield from file
+            while line := file.readline(MAX_LINE_BYTES):
+                if len(line) == MAX_LINE_BYTES:
+                    raise too_long_a_row()
+                yield line
 
     def _rows(self, lines: Iterable[str]) -> Iterator[Row]:
         ended: list[bool] = []
@@ -90,6 +130,8 @@ class DelimitedFile:
                 if ended:  # The parser only looks past the last line from inside quotes.
                     raise csv.Error("a quote opens and never closes")
                 row = [cell.strip(BLANKS) for cell in cells]
+                if '="' in "".join(row):
+                    row = [m[1] if (m := _TEXT_FORMULA.fullmatch(cell)) else cell for cell in row]
                 if row and not row[-1].strip(",;") and self._delimiter != ",":
                     row[-1] = ""  # Left by saving the file again with another separator.
                 is_markup = start == 1 and self._has_declaration
@@ -103,7 +145,11 @@ def _guess(lines: list[str]) -> str:
     """The separator that gives the most lines the same number of cells."""
 
     def evenness(delimiter: str) -> tuple[float, int]:
-        rows = [row for row in csv.reader(lines, delimiter=delimiter) if len(row) > 1 or any(row)]
+        try:
+            parsed = list(csv.reader(lines, delimiter=delimiter))
+        except csv.Error:  # A quote that opens an endless cell.
+            return 0, 0
+        rows = [row for row in parsed if len(row) > 1 or any(row)]
         widths = Counter(len(row) for row in rows if len(row) > 1)
         if not widths:
             return 0, 0

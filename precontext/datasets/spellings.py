@@ -38,6 +38,9 @@ _UNIT = re.compile(
     rf"[-+(]?(?:({_CURRENCY}) ?[-(]?[\d.,' ]+\)?"
     rf"|[\d.,' ]*\d\)? ?([^\d\s.,:)/+-]\D{{0,7}}|[a-z]m?[23]))"
 )
+_YUAN = ("¥", "￥", "元")
+_POWERS = {"十": 1, "百": 2, "千": 3, "万萬": 4, "亿億": 8}
+SCALE = re.compile("[十百千]?(?:万亿|萬億|[万萬亿億])")
 _CLOCK = r"(?:,? +\d{1,2}:\d\d(?::\d\d(?:\.\d{1,6})?)?(?: [APap][Mm])?)?"
 _CLOCK_FORMATS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
 _DAY, _MONTH = r"(?:0?[1-9]|[12]\d|3[01])", r"(?:0?[1-9]|1[0-2])"
@@ -189,6 +192,22 @@ def written_numbers(unit: str | None, is_unit_optional: bool) -> list[Spelling]:
     return list(_written_numbers(unit, is_unit_optional))
 
 
+def scaled_numbers(unit: str | None) -> list[Spelling]:
+    """Amounts in one currency or none, of which some are written as 1.2万 or 3亿."""
+    if unit and unit not in _YUAN and not is_currency(unit):
+        return []
+    before, after = ("[¥￥]", "元?") if unit in _YUAN else (_escaped(unit or ""), "")
+    digits = r"(?:0|[1-9]\d{0,11}|[1-9]\d{0,2}(?:,\d{3}){1,3})(?:\.\d{1,6})?"
+    amount = f"{digits} ?(?:{SCALE.pattern})?{after}"
+    power = " + ".join(
+        f"if(regexp_matches(@, '[{signs}]'), {n}, 0)" for signs, n in _POWERS.items()
+    )
+    # As an exponent, since multiplying would round: 0.57 * 10000 is not 5700.
+    cast = f"regexp_replace(@, '[^0-9.-]', '', 'g') || 'e' || ({power})"
+    pattern = f"[+-]?(?:{before} ?)?{amount}|{before} ?-{amount}"
+    return [Spelling("DOUBLE", pattern, cast, ".", unit=unit, is_plain=False)]
+
+
 def trimmed(text: str) -> str:
     """SQL. Asking first is several times quicker than trimming every cell."""
     is_padded = f"{text} < '!' OR suffix({text}, ' ') OR suffix({text}, '\t')"
@@ -205,7 +224,7 @@ def is_currency(unit: str) -> bool:
 
 
 def _written_numbers(unit: str | None, is_unit_optional: bool) -> Iterator[Spelling]:
-    mark = re.sub(r"([\\.^$*+?()\[\]{}|])", r"\\\1", unit or "")
+    mark = _escaped(unit or "")
     before = f"(?:{mark} ?)?" if unit and is_currency(unit) else ""
     after = f"(?: ?{mark}){'?' if before or is_unit_optional else ''}" if unit else ""
     for decimal, group in (".", ","), (",", "."):
@@ -233,6 +252,10 @@ def _written_numbers(unit: str | None, is_unit_optional: bool) -> Iterator[Spell
             "replace(@, ',', '.')",
             ",",
         )
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"([\\.^$*+?()\[\]{}|])", r"\\\1", text)
 
 
 @lru_cache(maxsize=512)
