@@ -72,6 +72,9 @@ PAST = {
         "c", [{"role": "assistant", "tool_calls": [CALL] * 1_001}]
     ),
     "2,000,000; append": lambda pc: pc.append_rows("t", repeat({"a": 1})),
+    "cells, empty ones": lambda pc: pc.append_rows(
+        "t", [dict.fromkeys(map(str, range(2_000)), 1), *[{}] * 500_000]
+    ),
     "101 keys": lambda pc: pc.search("a", where=dict.fromkeys(map(str, range(101)), 1)),
     "50,000 values": lambda pc: pc.search("a", where={"k": list(range(50_001))}),
     "20,000,001 characters": lambda pc: pc.assemble("a", system="x" * 20_000_001),

@@ -199,6 +199,8 @@ class RowBatch(_Model):
             raise ValueError(f"the rows pass {MAX_BATCH_BYTES:,} bytes as JSON; split the batch")
         if max(map(len, self.content.split(b"\n"))) > MAX_ROW_BYTES:
             raise ValueError(f"a row passes {MAX_ROW_BYTES:,} bytes as JSON; add it as a document")
+        # Here, since a batch that fails in its job would hold up those after it.
+        check_cells(len(self.rows), min(len(set().union(*self.rows)), MAX_COLUMNS))
         return self
 
     @cached_property

@@ -55,19 +55,21 @@ class JsonCopier:
             self._chars += len(value)
             if self._chars > self._max_chars:
                 raise ValueError(f"has more than {self._max_chars:,} characters")
-            return clean_text(value)
-        if isinstance(value, int) and abs(value) >= _LARGEST_INTEGER:
-            raise ValueError("holds a number of more than 400 digits; pass it as a string")
-        if value is None or isinstance(value, int):
+            return value if value.isascii() and "\0" not in value else clean_text(value)
+        if value is None:
+            return None
+        if isinstance(value, int):
+            if abs(value) >= _LARGEST_INTEGER:
+                raise ValueError("holds a number of more than 400 digits; pass it as a string")
             return value
         if isinstance(value, float):
             return value if math.isfinite(value) else self._endless(value)
-        if not isinstance(value, dict | list | tuple | Mapping):
+        if not isinstance(value, (dict, list, tuple, Mapping)):
             return self.copy(self._converted(value), depth + 1)
         self._values += len(value)
         if self._values > self._max_values:
             raise ValueError(f"has more than {self._max_values:,} values")
-        if isinstance(value, list | tuple):
+        if isinstance(value, (list, tuple)):
             return [self.copy(item, depth + 1) for item in value]
         return {self.copy(str(key)): self.copy(item, depth + 1) for key, item in value.items()}
 
@@ -97,7 +99,7 @@ def check_extent(value: Any, subject: str) -> None:
         for each in level:
             if isinstance(each, str):
                 chars += len(each)
-            elif isinstance(each, dict | list | tuple):
+            elif isinstance(each, (dict, list, tuple)):
                 inner += each.values() if isinstance(each, dict) else each
                 if values + len(inner) > MAX_BODY_VALUES:
                     raise InvalidInput(
@@ -120,7 +122,9 @@ def parse_json(text: bytes, subject: str) -> Any:
     try:
         return json.loads(text)
     except RecursionError:
-        raise InvalidInput(f"{subject} is nested more than {MAX_JSON_DEPTH} levels deep.") from None
+        raise InvalidInput(
+            f"{subject} is not JSON within the limit of {MAX_JSON_DEPTH} levels. Flatten it."
+        ) from None
     except ValueError as error:
         raise InvalidInput(f"{subject} is not JSON: {error}.") from None
 

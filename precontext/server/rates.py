@@ -1,5 +1,6 @@
 """How often a key may ask."""
 
+import math
 from time import monotonic
 
 from precontext.schemas.errors import Overloaded
@@ -21,6 +22,6 @@ class Rate:
                 f"This key may send {self._per_second:g} requests a second. Send writes in "
                 "batches, or raise the service's PRECONTEXT_REQUESTS_PER_SECOND."
             )
-            error.retry_after_seconds = max(early_seconds, 1)
+            error.retry_after_seconds = math.ceil(early_seconds) or 1
             raise error
         self._full_at = max(self._full_at, now) + 1 / self._per_second
