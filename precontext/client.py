@@ -13,7 +13,7 @@ from precontext.client_datasets import DatasetMethods
 from precontext.client_indexes import IndexMethods
 from precontext.client_models import ModelMethods
 from precontext.client_usage import UsageMethods
-from precontext.files import with_file_read
+from precontext.files import with_file_read, with_files_read
 from precontext.job import Job
 from precontext.retrieval.search import search
 from precontext.schemas.budget import Budget
@@ -61,7 +61,7 @@ class Precontext(DatasetMethods, IndexMethods, ModelMethods, UsageMethods):
         """Each has the arguments of `add_document`. All are accepted, or none."""
         if isinstance(documents, str | Mapping) or not isinstance(documents, Iterable):
             raise InvalidInput('add_documents takes a list such as [{"id": "a", "text": "…"}].')
-        return self._submit("add_documents", documents=list(map(with_file_read, documents)))
+        return self._submit("add_documents", documents=with_files_read(documents))
 
     def delete_document(self, id: str) -> Job:
         return self._submit("delete_document", id=id)

@@ -39,6 +39,7 @@ class Settings(BaseSettings):
     blob_access_key: str | None = Field(default=None, repr=False)
     blob_secret_key: str | None = Field(default=None, repr=False)
     metrics_key: str | None = Field(default=None, repr=False, min_length=32)
+    requests_per_second: float = Field(default=2_000, gt=0)
     models_file: Path | None = None
 
     embedder: str = DEFAULT_EMBEDDER

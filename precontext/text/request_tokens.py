@@ -3,14 +3,18 @@
 import json
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 from precontext.schemas.errors import InvalidInput
+from precontext.schemas.messages import MAX_BATCH_MESSAGES
 from precontext.schemas.models import DEFAULT_MODEL, shipped_profile
+from precontext.schemas.values import check_extent
 from precontext.text.image_tokens import count_image
 from precontext.text.tokens import Tokenizer, tokenizer_for
 from precontext.text.tool_signatures import render_response_format, render_tools
 
+_LONG_CHARS = 100_000
 _NAME_TOKENS = 1
 _FORCED_CALL_TOKENS = 6
 _RESPONSE_FORMAT_TOKENS = 3
@@ -34,8 +38,11 @@ def count_tokens(
     """
     try:
         tokenizer = tokenizer_for(model)
-        messages = list(messages)
+        messages = list(islice(messages, MAX_BATCH_MESSAGES + 1))
+        if len(messages) > MAX_BATCH_MESSAGES:
+            raise InvalidInput(f"A request can have {MAX_BATCH_MESSAGES:,} messages.")
         tools = [*(tools or []), *({"function": function} for function in functions or [])]
+        check_extent([messages, tools, response_format], "The request")
         has_system = bool(messages) and messages[0].get("role") == "system"
         tokens = tokenizer.profile.framing.request + count_tools(tools, tokenizer, has_system)
         tokens += sum(count_message(message, tokenizer) for message in messages)
@@ -88,10 +95,17 @@ def count_tools(tools: _Objects | None, tokenizer: Tokenizer, has_system: bool) 
     return framing.tools - framing.tools_in_system * has_system + count_repeated(text, tokenizer)
 
 
-@lru_cache(maxsize=1024)
 def count_repeated(text: str, tokenizer: Tokenizer) -> int:
     """For text that comes with request after request, such as a system prompt or a tag."""
+    return (_count_short if len(text) < _LONG_CHARS else _count_long)(text, tokenizer)
+
+
+def _count(text: str, tokenizer: Tokenizer) -> int:
     return tokenizer.count(text)
+
+
+# A cache keeps its texts, so it holds few long ones.
+_count_short, _count_long = lru_cache(1024)(_count), lru_cache(8)(_count)
 
 
 def _count_value(value: Any, tokenizer: Tokenizer) -> int:

@@ -4,6 +4,7 @@ import binascii
 import gzip
 import hashlib
 import math
+import re
 import string
 import threading
 from collections.abc import Callable, Iterator
@@ -29,6 +30,18 @@ from precontext.schemas.profiles import (
 # tiktoken's pattern overflows its stack on a long enough run of blanks, so those go in slices.
 _SLICE_CHARS = 20_000
 _LONG_BLANK = regex.compile(rf"(?<!\s)\s{{{_SLICE_CHARS},}}")
+# Merging one endless word takes over a hundred times its size in memory.
+_ENDLESS_CHARS = 200_000
+_LONG_RUN = re.compile(
+    "|".join(
+        f"(?<!{kind}){kind}{{{least},}}"
+        for kind, least in [
+            (r"\s", _SLICE_CHARS),
+            (r"[^\W\d]", _ENDLESS_CHARS),
+            (r"[^\w\s]", _ENDLESS_CHARS),
+        ]
+    )
+)
 _CJK = regex.compile("[\u3000-\u303f\u4e00-\u9fff\uff00-\uffef]+")
 
 _loading = threading.Lock()
@@ -121,7 +134,7 @@ def _estimated(count: Callable[[str], int], estimate: Estimate, text: str) -> in
 
 def _slices(text: str) -> Iterator[str]:
     start = 0
-    for blank in _LONG_BLANK.finditer(text):
+    for blank in (_LONG_BLANK if len(text) < _ENDLESS_CHARS else _LONG_RUN).finditer(text):
         for cut in range(blank.start() + _SLICE_CHARS, blank.end(), _SLICE_CHARS):
             yield text[start:cut]
             start = cut

@@ -4,12 +4,16 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from precontext.schemas.errors import InvalidInput
+from precontext.schemas.values import MAX_TEXT_CHARS
+
 _STRUCTURE = {"type", "description", "properties", "required", "items", "enum", "anyOf", "oneOf"}
 _NOT_SHOWN = {"additionalProperties", "$schema"}
 _RENDERED = _STRUCTURE | _NOT_SHOWN | {"$ref"}
 _DEFINITIONS = ("$defs", "definitions")
 # Definitions that refer to each other can multiply without end.
 _MOST_EXPANSIONS = 2_000
+_DEEPEST_TYPE = 100
 
 
 def render_tools(tools: Sequence[Mapping[str, Any]]) -> str:
@@ -64,10 +68,12 @@ class _Types:
         }
         self._expanded: list[str] = []
         self._open: set[str] = set()
+        self._depth = self._expanded_chars = 0
 
     def whole(self) -> str:
         rendered = self._type(self._root)
-        unused = (each for name, each in self._definitions.items() if name not in self._expanded)
+        used = set(self._expanded)
+        unused = (each for name, each in self._definitions.items() if name not in used)
         return rendered + "".join(map(_json, unused))
 
     def _type(self, schema: Any) -> str:
@@ -75,7 +81,15 @@ class _Types:
             return _json(schema)
         # Whatever has no TypeScript form (bounds, formats, titles) is counted too, to err high.
         rest = [f"{key}: {_json(schema[key])}" for key in schema if key not in _RENDERED]
-        return self._shape(schema) + (f" // {', '.join(rest)}" if rest else "")
+        self._depth += 1
+        if self._depth > _DEEPEST_TYPE or self._expanded_chars > MAX_TEXT_CHARS:
+            raise InvalidInput(
+                f"With its $refs filled in, a tool's schema passes {_DEEPEST_TYPE} levels or "
+                f"{MAX_TEXT_CHARS:,} characters. Simplify it."
+            )
+        shape = self._shape(schema)
+        self._depth -= 1
+        return shape + (f" // {', '.join(rest)}" if rest else "")
 
     def _shape(self, schema: Mapping[str, Any]) -> str:
         if "$ref" in schema:
@@ -86,7 +100,7 @@ class _Types:
             return " | ".join(_comment(option) + self._type(option) for option in options)
         if isinstance(properties := schema.get("properties"), Mapping):
             required = schema.get("required")
-            required = required if isinstance(required, list) else []
+            required = set(map(str, required if isinstance(required, list) else ()))
             lines = (
                 f"{_comment(value)}{name}{'' if name in required else '?'}: {self._type(value)},\n"
                 for name, value in properties.items()
@@ -106,6 +120,7 @@ class _Types:
         self._open.add(reference)
         rendered = _comment(definition) + self._type(definition)
         self._open.remove(reference)
+        self._expanded_chars += len(rendered)
         return rendered
 
 

@@ -1,8 +1,11 @@
 """Celery over Redis. Its one task carries no data: it tells a worker to look at the ledger."""
 
+from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
 from celery import Celery
+from celery.loaders.app import AppLoader
+from redis.connection import parse_url
 
 WAKE_TASK = "precontext.wake"
 QUEUE = "precontext:wake"
@@ -10,12 +13,19 @@ QUEUE = "precontext:wake"
 _TIMEOUT_SECONDS = 2
 
 
+class _OwnSettingsOnly(AppLoader):  # type: ignore[misc]
+    def read_configuration(self, *_: object) -> None:
+        """Celery would take on the routes, imports and the rest of CELERY_CONFIG_MODULE."""
+
+
 def celery_app(redis_url: str) -> Celery:
     # Not the current app, and not `broker_url`: the user's own Celery set-up stays apart from ours.
-    app = Celery("precontext", set_as_current=False, fixups=[])
+    app = Celery("precontext", set_as_current=False, fixups=[], loader=_OwnSettingsOnly)
     app.conf.update(
         broker_read_url=_broker_url(redis_url),
         broker_write_url=_broker_url(redis_url),
+        # Left alone, kombu checks no certificate, and so gives the password to anyone.
+        broker_use_ssl=_tls_options(redis_url),
         broker_connection_max_retries=None,
         broker_connection_retry_on_startup=True,
         broker_transport_options={
@@ -38,9 +48,20 @@ def celery_app(redis_url: str) -> Celery:
     return app
 
 
+def _tls_options(redis_url: str) -> dict[str, Any]:
+    """As redis-py reads the address."""
+    if not redis_url.startswith("rediss:"):
+        return {}
+    options = parse_url(redis_url)  # type: ignore[no-untyped-call]
+    given = {name: value for name, value in options.items() if name.startswith("ssl_")}
+    return {"ssl_cert_reqs": "required"} | given
+
+
 def _broker_url(redis_url: str) -> str:
     """Celery spells redis-py's unix:// addresses in a way of its own."""
     parts = urlsplit(redis_url)
+    if parts.scheme == "rediss":  # Its TLS options would replace ours.
+        return parts._replace(query="").geturl()
     if parts.scheme != "unix":
         return redis_url
     database = parse_qs(parts.query).get("db", ["0"])[0]

@@ -9,8 +9,9 @@ from typing import Any
 
 import redis
 
+from precontext.schemas.errors import InvalidInput
 from precontext.schemas.events import TYPE_PREFIX
-from precontext.schemas.values import clean_text
+from precontext.schemas.values import clean_text, parse_json
 from precontext.settings import Settings
 from precontext.workers import streams
 from precontext.workers.event_names import names_in, without
@@ -80,9 +81,9 @@ def erase(client: Any, letters: bytes, until: Mapping[str, Place]) -> None:
 
 def _remainder(event: bytes | None, place: Place, until: dict[str, Place]) -> bytes | None:
     try:
-        decoded = json.loads(event or b"")
+        decoded = parse_json(event or b"", "The event")
         write, data = decoded["type"].removeprefix(TYPE_PREFIX), decoded["data"]
-    except (ValueError, RecursionError, LookupError, TypeError, AttributeError):
+    except (InvalidInput, LookupError, TypeError, AttributeError):
         return None
     if (names := names_in(write, data)) is None:
         return None

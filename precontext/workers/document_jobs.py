@@ -56,7 +56,10 @@ def index_documents(runtime: Runtime, claims: list[Claim]) -> Commit:
         return versions, known
 
     versions, vectors = runtime.database.read(load)
-    chunked = {each.id: chunk_document(indexer, each, _read(each), vectors) for each in versions}
+    seconds = runtime.settings.job_deadline_seconds
+    chunked = {
+        each.id: chunk_document(indexer, each, _read(each, seconds), vectors) for each in versions
+    }
     vectors |= indexer.embed(texts_of_short(chunked.values()))
 
     def commit(connection: Connection) -> None:
@@ -130,9 +133,11 @@ def texts_of_short(chunked: Iterable[Chunked]) -> dict[bytes, str]:
     return {digest: text for each in short for part in each.parts for digest, text in part.items()}
 
 
-def _read(version: PendingVersion) -> Reading:
+def _read(version: PendingVersion, deadline_seconds: float) -> Reading:
     if version.outline is None:
-        return read(version.data or version.text or "", version.format, version.encoding)
+        return read(
+            version.data or version.text or "", version.format, version.encoding, deadline_seconds
+        )
     return stored_reading(version)
 
 

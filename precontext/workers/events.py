@@ -1,6 +1,5 @@
 """Applies bus events to the database: in order, once each, and many in a transaction."""
 
-import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
@@ -12,6 +11,7 @@ from precontext.schemas.errors import InvalidInput, Overloaded, PrecontextError,
 from precontext.schemas.events import MAX_EVENT_BYTES, TYPE_PREFIX, Event
 from precontext.schemas.messages import MessageBatch
 from precontext.schemas.validation import checking
+from precontext.schemas.values import parse_json
 from precontext.storage import events, message_writes
 from precontext.storage.back_pressure import Limits
 from precontext.storage.database import Connection, Database
@@ -101,10 +101,7 @@ def _parse(position: int, entry_id: bytes, entry: bytes | None) -> _Parsed:
         raise InvalidInput("The entry has no field `event`.")
     if len(entry) > MAX_EVENT_BYTES:
         raise InvalidInput(f"The event has more than {MAX_EVENT_BYTES:,} bytes.")
-    try:
-        decoded = json.loads(entry)
-    except (ValueError, RecursionError) as error:
-        raise InvalidInput(f"The event is not JSON: {error}.") from None
+    decoded = parse_json(entry, "The event")
     with checking("CloudEvent"):
         event = Event.model_validate(decoded)
     write = event.type.removeprefix(TYPE_PREFIX)
