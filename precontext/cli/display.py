@@ -8,6 +8,7 @@ from rich.text import Text
 
 from precontext.schemas.messages import text_with_calls
 from precontext.schemas.results import Context, Hit
+from precontext.storage.job_records import JobRecord
 from precontext.text.markup import one_line, source_label
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -30,6 +31,17 @@ def show_hits(hits: list[Hit]) -> None:
         console.print(plain(f"{position}. {name}", "bold") + plain(details, "dim"), soft_wrap=True)
         text = one_line(hit.text)
         console.print(plain(text[:_PREVIEW_CHARS] + "…" * (len(text) > _PREVIEW_CHARS) + "\n"))
+
+
+def show_jobs(jobs: list[JobRecord]) -> None:
+    if not jobs:
+        console.print("No jobs.")
+    for job in jobs:
+        time = f"{job.created_at.astimezone():%Y-%m-%d %H:%M:%S}"
+        line = f"{job.id:>8}  {job.status:<8} {time}  {job.kind}  {one_line(job.subject)}"
+        console.print(plain(line.rstrip()), soft_wrap=True)
+        if job.error:
+            console.print(plain(f"{'':10}{one_line(job.error)}", "red"), soft_wrap=True)
 
 
 def show_prompt(context: Context) -> None:

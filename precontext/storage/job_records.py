@@ -39,6 +39,13 @@ class JobRecord:
     finished_at: datetime | None
 
 
+@dataclass(frozen=True, slots=True)
+class Retried:
+    ids: list[int]
+    refused: dict[int, str]
+    """By id, why a job stays failed."""
+
+
 def get(connection: Connection, namespace: str, id: int) -> JobRecord:
     query = f"{_SELECT} AND id = %(id)s::bigint"
     if not (found := rows(connection, query, {"namespace": namespace, "id": id})):
@@ -77,38 +84,65 @@ def check_own(connection: Connection, namespace: str, ids: Sequence[int]) -> Non
 
 def retry(connection: Connection, namespace: str, id: int) -> JobRecord:
     """Queue a failed job again, with all its attempts before it."""
-    requeued = connection.execute(
-        """
-        UPDATE precontext.jobs
-        SET status = 'queued', failures = 0, error = NULL, run_at = now(), finished_at = NULL
-        WHERE id = %s::bigint AND namespace = %s AND parent_id IS NULL AND status = 'failed'
-        """,
-        (id, namespace),
-    )
+    retried = _requeue(connection, namespace, id, id)
     job = get(connection, namespace, id)
-    if not requeued.rowcount:
+    if retried.refused:
+        raise InvalidInput(retried.refused[id])
+    if not retried.ids:
         raise InvalidInput(f"Job {id} is {job.status}. Only a failed job can be retried.")
-    if job.kind == Kind.LOAD_DATASET and _has_later_rows(connection, namespace, job):
-        raise InvalidInput(
-            f"Rows were appended to {job.subject!r} after job {id}, and a retry would replace "
-            "them. If that is what you want, add the dataset again."
-        )
-    # The job hands out anew what is left to do, and counts only those parts.
-    connection.execute("DELETE FROM precontext.jobs WHERE parent_id = %s::bigint", (id,))
-    connection.execute(
-        "DELETE FROM precontext.staged_vectors WHERE version_id = %s::bigint AND embedding IS NULL",
-        (id,),
-    )
     return job
 
 
-def _has_later_rows(connection: Connection, namespace: str, load: JobRecord) -> bool:
+def retry_all(connection: Connection, namespace: str) -> Retried:
+    return _requeue(connection, namespace, 1, LAST_ID)
+
+
+def is_overtaken_load(connection: Connection, id: int | None) -> bool:
+    """Whether it is a dataset's failed load, and rows were appended after it."""
     query = """
-        SELECT true FROM precontext.datasets dataset
-        JOIN precontext.dataset_batches ON dataset_key = dataset.key AND input_id > load_input
-        WHERE dataset.namespace = %s AND dataset.id = %s AND load_job = %s::bigint LIMIT 1
+        SELECT true FROM precontext.jobs job
+        JOIN precontext.datasets dataset
+            ON (dataset.namespace, dataset.id, load_job) = (job.namespace, subject, job.id)
+        -- An imported file includes the batches up to `until`.
+        JOIN precontext.dataset_batches ON dataset_key = dataset.key
+            AND input_id > coalesce((arguments->'until')::bigint, load_input)
+        WHERE job.id = %s::bigint AND status = 'failed' LIMIT 1
     """
-    return bool(scalar(connection, query, (namespace, load.subject, load.id)))
+    return bool(scalar(connection, query, (id,)))
+
+
+def _requeue(connection: Connection, namespace: str, first_id: int, last_id: int) -> Retried:
+    query = """
+        SELECT id, kind, subject FROM precontext.jobs
+        WHERE namespace = %s AND status = 'failed' AND parent_id IS NULL
+            AND id BETWEEN %s::bigint AND %s::bigint
+        ORDER BY id FOR UPDATE
+    """
+    retried = Retried([], {})
+    for id, kind, subject in rows(connection, query, (namespace, first_id, last_id)):
+        if kind == Kind.LOAD_DATASET and is_overtaken_load(connection, id):
+            retried.refused[id] = (
+                f"Rows were appended to {subject!r} after job {id}, and a retry would replace "
+                "them. If that is what you want, add the dataset again."
+            )
+        else:
+            retried.ids.append(id)
+    connection.execute(
+        """
+        -- A job hands out anew what is left to do, and counts only those parts.
+        WITH parts AS (
+            DELETE FROM precontext.jobs WHERE parent_id = ANY(%(ids)s::bigint[])
+        ), staged AS (
+            DELETE FROM precontext.staged_vectors
+            WHERE version_id = ANY(%(ids)s::bigint[]) AND embedding IS NULL
+        )
+        UPDATE precontext.jobs
+        SET status = 'queued', failures = 0, error = NULL, run_at = now(), finished_at = NULL
+        WHERE id = ANY(%(ids)s::bigint[])
+        """,
+        {"ids": int_array(retried.ids)},
+    )
+    return retried
 
 
 def _record(row: tuple[Any, ...]) -> JobRecord:
