@@ -124,6 +124,13 @@ class AsyncPrecontext:
     usage = _read(Precontext.usage)
     model_status = _read(Precontext.model_status)
 
+    list_jobs = _read(Precontext.list_jobs)
+    get_job = _read(Precontext.get_job)
+    retry_job = _read(Precontext.retry_job)
+    retry_failed_jobs = _read(Precontext.retry_failed_jobs)
+    export_namespace = _slow(Precontext.export_namespace)
+    import_namespace = _slow(Precontext.import_namespace)
+
     structured = _slow(Precontext.structured)
     wait = _slow(Precontext.wait)
     close = _read(Precontext.close)

@@ -1,0 +1,1 @@
+"""A namespace's sources, to a file and back."""
