@@ -213,7 +213,7 @@ class Dataset(_Model):
 
     @property
     def as_file(self) -> DatasetFile:
-        table = self.table and self.table.model_dump_json()
+        table = self.table.model_dump_json() if self.table else None
         return _ExportedFile(id=self.id, exported_table=table, **self.options.model_dump())
 
 
