@@ -1,6 +1,5 @@
 """Writes a namespace's sources to a file."""
 
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -8,12 +7,10 @@ from precontext.schemas.errors import NotFound
 from precontext.schemas.exports import Record
 from precontext.settings import Settings
 from precontext.storage import dataset_cache, export_datasets, export_sources
-from precontext.storage.blob_store import ObjectMissing
 from precontext.storage.database import Connection, Database
 from precontext.transfer import archive, whole_file
 from precontext.transfer.whole_file import FileName
 
-_TRIES = 3
 _COUNTED = ("document", "message", "memory", "dataset", "external_table", "usage")
 
 
@@ -21,18 +18,12 @@ def export_namespace(
     database: Database, namespace: str, settings: Settings, path: FileName
 ) -> dict[str, int]:
     with whole_file.writing(path) as file, dataset_cache.workspace(settings) as space:
-
-        def write(db: Connection) -> Counter[str]:
-            """A snapshot that is retried starts the file afresh."""
-            return archive.write(file, namespace, _records(db, namespace, settings, space.folder))
-
-        for tries_left in reversed(range(_TRIES)):
-            try:
-                counts = database.read(write)
-                break
-            except ObjectMissing:  # A snapshot doesn't hold back the blob store's deletes.
-                if not tries_left:
-                    raise
+        # A snapshot that is retried starts the file afresh.
+        counts = database.read(
+            lambda db: archive.write(
+                file, namespace, _records(db, namespace, settings, space.folder)
+            )
+        )
         if not counts:  # A misspelt name must not replace a good export with an empty one.
             raise NotFound(f"The namespace {namespace!r} holds nothing. Check its name.")
     return {kind: counts[kind] for kind in _COUNTED if counts[kind]}
