@@ -7,6 +7,7 @@ import duckdb
 
 from precontext.datasets.columns import Column, Part
 from precontext.datasets.engine import Engine, first_line, path_of
+from precontext.datasets.profiles import SAMPLE_ROWS
 from precontext.datasets.state import State, Update
 from precontext.schemas.errors import InvalidInput
 from precontext.schemas.exports import Table
@@ -32,3 +33,4 @@ def read_exported(engine: Engine, path: Path, state: State, folder: Path) -> Non
                 Update(engine, folder, state, lambda files: None).run()
             except (duckdb.InvalidInputException, duckdb.BinderException) as error:
                 raise InvalidInput(f"The exported rows are damaged: {first_line(error)}") from None
+    state.profile.samples = table.samples[:SAMPLE_ROWS] or state.profile.samples

@@ -188,6 +188,8 @@ class Table(_Model):
     columns: list[TableColumn]
     parts: list[TablePart] = Field(min_length=1)
     notes: list[Text] = []
+    samples: list[dict[int, Text]] = []
+    """The first rows as the profile shows them, by the columns' positions."""
 
 
 class TableOptions(ReadOptions):

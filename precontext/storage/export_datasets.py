@@ -13,7 +13,7 @@ from precontext.schemas import exports
 from precontext.schemas.datasets import Source
 from precontext.schemas.exports import Record
 from precontext.settings import Settings
-from precontext.storage import dataset_files, job_records
+from precontext.storage import dataset_files, datasets, job_records
 from precontext.storage.database import Connection, rows, scalar
 from precontext.storage.export_sources import each_row, pages
 from precontext.storage.job_records import LAST_ID
@@ -107,7 +107,10 @@ class _Dataset:
             exports.TableColumn(**{name: column[name] for name in exports.TableColumn.model_fields})
             for column in schema["columns"]
         ]
-        table = exports.Table(columns=columns, parts=parts, notes=schema["notes"])
+        samples = json.loads(datasets.state_of(self.connection, self.key) or "")["profile"][
+            "samples"
+        ]
+        table = exports.Table(columns=columns, parts=parts, notes=schema["notes"], samples=samples)
         return _described(Source(**schema["source"]), sum(part.size for part in parts), table)
 
     def _file(self, source: Source, file: UUID) -> _Content:
