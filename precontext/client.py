@@ -11,7 +11,9 @@ from precontext.assembly.read_source import Readable
 from precontext.assembly.tool_calls import Toolbox
 from precontext.client_datasets import DatasetMethods
 from precontext.client_indexes import IndexMethods
+from precontext.client_jobs import JobMethods
 from precontext.client_models import ModelMethods
+from precontext.client_transfer import TransferMethods
 from precontext.client_usage import UsageMethods
 from precontext.files import with_file_read, with_files_read
 from precontext.job import Job
@@ -32,7 +34,9 @@ from precontext.telemetry.tracing import traced_methods
 
 
 @traced_methods
-class Precontext(DatasetMethods, IndexMethods, ModelMethods, UsageMethods):
+class Precontext(
+    DatasetMethods, IndexMethods, JobMethods, ModelMethods, TransferMethods, UsageMethods
+):
     """One namespace's context engine. It connects on first use, and threads may share it.
 
     Keyword arguments override the PRECONTEXT_* environment variables of the same names. A write

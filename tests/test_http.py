@@ -72,6 +72,8 @@ def test_every_method_has_a_route():
     methods = {name for name in dir(Precontext) if not name.startswith("_")} - {"close"}
     # Which models the servers load is the operator's choice, not that of a key's holder.
     methods -= {"reindex", "cancel_reindex", "index_status"}
+    # These name the server's files, or are an operator's.
+    methods -= {"export_namespace", "import_namespace", "retry_failed_jobs"}
     assert (methods | set(WRITES)) - set(ROUTES) == set()
 
 

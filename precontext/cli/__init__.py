@@ -7,9 +7,12 @@ import typer
 
 from precontext.cli import (
     adding,
+    deleting,
     demo,
     doctor,
     evaluating,
+    jobs,
+    moving,
     reading,
     reindexing,
     reporting,
@@ -24,7 +27,20 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for module in (demo, adding, reading, evaluating, reindexing, reporting, serving, stack, doctor):
+for module in (
+    demo,
+    adding,
+    deleting,
+    reading,
+    evaluating,
+    reporting,
+    jobs,
+    moving,
+    reindexing,
+    serving,
+    stack,
+    doctor,
+):
     app.add_typer(module.commands)
 
 

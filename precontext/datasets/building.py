@@ -5,6 +5,7 @@ from pathlib import Path
 from precontext.confinement import SHARE_OF_A_DEADLINE, Allowance, confined
 from precontext.datasets.columns import Schema
 from precontext.datasets.engine import open_engine
+from precontext.datasets.exported import read_exported
 from precontext.datasets.reading import read_appended, read_file
 from precontext.datasets.snapshots import copy_table
 from precontext.datasets.state import Fetch, State, Update
@@ -37,6 +38,9 @@ def _load(source: Source, path: Path, folder: Path, settings: Settings) -> State
     state = State(table=Schema(source=source))
     seconds = settings.job_deadline_seconds
     with open_engine(folder, settings, seconds) as engine:
+        if source.exported_table:
+            read_exported(engine, path, state, folder)
+            return state
         if source.url:
             rows = copy_table(engine, state.table, folder, seconds)
         else:

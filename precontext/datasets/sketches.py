@@ -97,7 +97,7 @@ class Sketch(BaseModel):
             is_top_exact=sum(self.top.values()) + sum(other.top.values()) == filled,
             numbers=_either_or_both(self.numbers, other.numbers),
             texts=_either_or_both(self.texts, other.texts),
-            stray=self.stray or other.stray,
+            stray=min(filter(None, (self.stray, other.stray)), default=None),
         )
 
 
@@ -112,6 +112,10 @@ def sketch_of(engine: Engine, rows: str, column: Column) -> Sketch:
         value = f"CAST({value} AS INTEGER)"
     present = f"(SELECT {value} AS value FROM ({rows})) WHERE value IS NOT NULL"
     (array,) = engine.execute(f"FROM {present}").fetchnumpy().values()
+    if column.has_text:  # Before the check below: appended rows may have nothing but strays.
+        strays = f"FROM ({rows}) WHERE v{column.position} IS NULL"
+        ((stray,),) = engine.execute(f"SELECT min(t{column.position}) {strays}").fetchall()
+        sketch.stray = stray and clipped(stray, 30)
     if not len(array):
         return sketch
     values, counts = np.unique(np.asarray(array), return_counts=True)
@@ -131,9 +135,7 @@ def sketch_of(engine: Engine, rows: str, column: Column) -> Sketch:
         quantiles=Quantiles.of(values, counts),
     )
     if column.has_text:
-        strays = f"FROM ({rows}) WHERE v{column.position} IS NULL"
-        ((stray,),) = engine.execute(f"SELECT min(t{column.position}) {strays}").fetchall()
-        return sketch.model_copy(update={"numbers": numbers, "stray": stray and clipped(stray, 30)})
+        return sketch.model_copy(update={"numbers": numbers})
     repeated = np.flatnonzero(counts > 1) if len(counts) > _TOP_VALUES else np.arange(len(counts))
     frequent = repeated[np.argsort(-counts[repeated], kind="stable")[:_TOP_VALUES]]
     return Sketch(

@@ -185,6 +185,8 @@ class Source(ReadOptions):
     format: TableFormat | None = None
     url: str | None = Field(default=None, repr=False)
     table: str | None = None
+    exported_table: str | None = Field(default=None, repr=False)
+    """Of a file that holds imported Parquet parts: their `exports.Table`, as JSON."""
 
 
 class RowBatch(_Model):

@@ -111,8 +111,8 @@ OPERATIONS = [
     _read("model_status"),
     # Jobs
     _own(jobs.wait, is_slow=True),
-    _own(jobs.list_jobs, "GET", "/v1/jobs"),
+    _read("list_jobs", "GET", "/v1/jobs"),
     _own(jobs.wait_for_jobs, path="/v1/jobs/wait", is_slow=True),
-    _own(jobs.get_job, "GET", "/v1/jobs/{id:id}"),
-    _own(jobs.retry_job, path="/v1/jobs/{id:id}/retry", writes=True, status=202),
+    _read("get_job", "GET", "/v1/jobs/{id:id}"),
+    _read("retry_job", path="/v1/jobs/{id:id}/retry", writes=True, status=202),
 ]

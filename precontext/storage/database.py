@@ -23,7 +23,7 @@ Connection = psycopg.Connection[tuple[Any, ...]]
 T = TypeVar("T")
 
 MIGRATIONS = Path(__file__).with_name("migrations")
-_REVISION = max(script.name[:4] for script in MIGRATIONS.glob("versions/[0-9]*.py"))
+REVISION = max(script.name[:4] for script in MIGRATIONS.glob("versions/[0-9]*.py"))
 
 # A host that vanishes sends no reset, and the system would wait a quarter of an hour or more.
 _TIME_LIMITS = {
@@ -214,9 +214,9 @@ def _check_schema(connection: Connection) -> None:
         revision = scalar(connection, "SELECT version_num FROM precontext.alembic_version")
     except errors.UndefinedTable:
         revision = None
-    if revision is None or revision < _REVISION:
+    if revision is None or revision < REVISION:
         raise Unavailable("The database lacks this release's tables. Run `precontext migrate`.")
-    if revision > _REVISION:
+    if revision > REVISION:
         raise Unavailable("A newer release has migrated the database. Upgrade precontext here too.")
 
 

@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import IntEnum, StrEnum
 from typing import Any
@@ -79,6 +79,8 @@ class Author:
     """Who adds jobs: a client that writes, or a worker that follows up on a job."""
 
     namespace: str
+    is_bulk: bool = field(default=False, kw_only=True)
+    """However small its jobs are, they give way to live writes."""
     client: UUID | None = None
     origin_id: int | None = None
     traceparent: str | None = None
@@ -112,6 +114,8 @@ def add(
     """The new jobs' ids, in order. Raises Overloaded if the author's backlog is full."""
     if not jobs:
         return []
+    if author.is_bulk:
+        jobs = [replace(job, priority=max(job.priority, Priority.BULK)) for job in jobs]
     described = [[job.kind, job.subject, job.priority, _size(job), job.arguments] for job in jobs]
     added = rows(
         connection,

@@ -215,7 +215,8 @@ def mark_indexed(connection: Connection, indexed: Sequence[Indexed], counted_wit
         connection,
         """
         UPDATE precontext.messages message
-        SET is_indexed = true, tokens = new.tokens, notes = new.notes,
+        SET is_indexed = true, tokens = new.tokens,
+            notes = coalesce(message.notes, new.notes),  -- An imported one has its own.
             compacted = new.compacted, counted_with = %s
         FROM json_to_recordset(%s::json)
             AS new (key bigint, revision integer, tokens integer, notes json, compacted json)
@@ -244,7 +245,7 @@ def drop_note(connection: Connection, key: int, text: str) -> None:
     connection.execute(
         """
         UPDATE precontext.messages SET notes = (
-            SELECT json_agg(note) FROM json_array_elements(notes) note
+            SELECT coalesce(json_agg(note), '[]') FROM json_array_elements(notes) note
             WHERE strpos(lower(note->>0), lower(%s)) = 0
         ) WHERE key = %s::bigint
         """,

@@ -73,6 +73,20 @@ def remember(connection: Connection, author: Author, memory: NewMemory) -> list[
     return jobs.add(connection, author, new + erasing)[: len(new)]
 
 
+def add_if_new(
+    connection: Connection, namespace: str, memory: NewMemory, created_at: datetime
+) -> int | None:
+    """As `remember`, but it replaces nothing. Returns the key, which needs a job."""
+    query = """
+        INSERT INTO precontext.standing_notes
+            (namespace, user_id, id, created_at, kind, worth, text)
+        VALUES (%s, %s, %s, %s, 'remark', %s, %s) ON CONFLICT DO NOTHING RETURNING key
+    """
+    row = (namespace, memory.user, memory.memory_id, created_at, _EXPLICIT_WORTH, memory.text)
+    key: int | None = scalar(connection, query, row)
+    return key
+
+
 def forget(
     connection: Connection, namespace: str, target: MemoryReference
 ) -> list[tuple[int, int, str]]:

@@ -40,7 +40,7 @@ def store_standing(
     owners = [None] * note.is_pin + [conversation.user] * bool(note.is_memory and conversation.user)
     for user in owners:
         key = standing_notes.add(connection, namespace, message, note, user)
-        _settle(connection, Rival(key, message.created_at, False, note))
+        settle(connection, Rival(key, message.created_at, False, note))
 
 
 def store_written(
@@ -62,7 +62,7 @@ def store_written(
         same = (key for key, text in noted if share_within(note.text, text) >= _SAME_FACT)
         if (key := next(same, None)) is None:
             key = standing_notes.add(connection, namespace, message, note, conversation.user)
-            _settle(connection, Rival(key, message.created_at, False, note))
+            settle(connection, Rival(key, message.created_at, False, note))
         for older in written_facts.outdated_by(connection, key, fact.replaces):
             standing_notes.supersede(connection, older, key)
 
@@ -85,13 +85,13 @@ def index_memory(runtime: Runtime, claims: list[Claim]) -> Commit:
     def commit(connection: Connection) -> None:
         building = generations.hold_active(connection, namespace, indexer.generation_id)
         if standing_notes.embed(connection, key, note):
-            _settle(connection, Rival(key, created_at, True, note))
+            settle(connection, Rival(key, created_at, True, note))
             reindex_backlog.add(connection, namespace, building, SourceKind.MEMORY, [key])
 
     return commit
 
 
-def _settle(connection: Connection, new: Rival) -> None:
+def settle(connection: Connection, new: Rival) -> None:
     """Event time decides which is newer, since an import may bring old statements last."""
     for other in standing_notes.rivals(connection, new.key, _RIVALS):
         older, newer = sorted((new, other), key=lambda each: (each.created_at, each.key))

@@ -16,6 +16,7 @@ from precontext.text.markup import counting_label
 from precontext.text.request_tokens import count_message
 from precontext.text.tokens import tokenizer_named
 from precontext.text.turns import as_turn
+from precontext.workers.imported_notes import embed_imported
 from precontext.workers.memory_jobs import store_standing
 from precontext.workers.rollup_jobs import roll_up_if_due
 from precontext.workers.runtime import Commit, Runtime
@@ -34,8 +35,11 @@ def index_messages(runtime: Runtime, claims: list[Claim]) -> Commit:
     vectors = indexer.embed(
         {chunk.digest: chunk.embedded_text for each in chunks.values() for chunk in each}
     )
-    notes = {}
+    notes: dict[int, list[Note]] = {message.key: [] for message, _ in pending}
+    store_imported = embed_imported(runtime, indexer.embedder, [each for each, _ in pending])
     for message, previous in pending:
+        if message.notes is not None:  # It was imported with those that weren't forgotten.
+            continue
         own = chunks[message.key]
         vector = vectors[own[0].digest] if len(own) == 1 else None
         notes[message.key] = take_notes(indexer.embedder, message.body, vector, previous)
@@ -52,6 +56,7 @@ def index_messages(runtime: Runtime, claims: list[Claim]) -> Commit:
         for owner, new in sorted(by_owner.items()):
             index.add(connection, author, indexer.generation_id, owner, "message_key", new, vectors)
         # After the index, whose lock on a user's scope lets one worker at a time at their memory.
+        store_imported(connection)
         for message in current:
             for note in notes[message.key]:
                 store_standing(
