@@ -83,7 +83,7 @@ def _sums(places: NDArray[np.integer], weights: Floats) -> Floats:
 
 
 def _saturated(frequencies: NDArray[Any], lengths: NDArray[Any], scope: Scope) -> Floats:
-    frequencies = frequencies.astype(np.float64)
+    counts: Floats = frequencies.astype(np.float64)
     per_term = K1 * B * scope.passage_count / max(scope.term_count, 1)
     damping: Floats = K1 * (1 - B) + per_term * lengths
-    return (K1 + 1) * frequencies / (frequencies + damping)
+    return (K1 + 1) * counts / (counts + damping)
