@@ -84,7 +84,7 @@ class Exact:
 
 
 def recall_at_10(pc: Precontext, texts: list[str], exact: list[list[float]], **options) -> float:
-    """Of the 50 candidates that a leg gives. By score, since passages that tie are equally right."""
+    """Of the 50 candidates that a leg gives. By score, since ties are equally right."""
     return statistics.mean(
         sum(hit.score >= best[-1] - 1e-5 for hit in pc.search(text, 50, **options)[:10]) / len(best)
         for text, best in zip(texts, exact, strict=True)

@@ -37,11 +37,12 @@ _TRIES = 4
 
 # Every query here is written for an index. Left to its statistics, the planner would fix a
 # sequential scan into a statement that was prepared while its table was still empty.
+# Parallel workers take longer to start than these queries to run.
 # The settings are local, because a pooler may hand the session to someone else.
 _PLANNING = (
     "SET LOCAL enable_seqscan = off; SET LOCAL enable_hashjoin = off;"
     "SET LOCAL enable_mergejoin = off; SET LOCAL jit = off;"
-    "SET LOCAL plan_cache_mode = force_generic_plan;"
+    "SET LOCAL plan_cache_mode = force_generic_plan; SET LOCAL max_parallel_workers_per_gather = 0;"
 )
 GRAPH_BEAM = 64
 # Without iterative scans, a graph returns too few rows under a filter or after deletes.

@@ -9,7 +9,7 @@ from typing import Any
 
 from precontext.schemas.document_summaries import Partial, Point, Size
 from precontext.storage.database import Connection, rows, scalar
-from precontext.storage.filters import version_matches
+from precontext.storage.filters import version_among
 from precontext.storage.jobs import Kind
 
 Key = tuple[int, str]
@@ -101,13 +101,13 @@ def named(
     limit: int,
 ) -> dict[str, str]:
     """The id, title and filename of the documents with most of the words in those, or of any."""
-    condition, parameters = version_matches(where)
+    condition, parameters = version_among(namespace, where)
     query = f"""
         SELECT document.id, {_NAMES} FROM {_LIVE}
         {"CROSS JOIN unnest(%s::text[]) word" * bool(words)}
-        WHERE document.namespace = %s AND version.namespace = %s AND {condition}
+        WHERE document.namespace = %s AND {condition}
     """
-    parameters = [namespace, namespace, *parameters, limit]
+    parameters = [namespace, *parameters, limit]
     if words:
         query += f"""
             AND strpos(lower({_NAMES}), word) > 0

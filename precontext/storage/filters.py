@@ -11,6 +11,9 @@ from precontext.schemas.passages import Numbers
 from precontext.storage.database import Connection, column, int_array, scalar
 from precontext.storage.scopes import Scope
 
+# As it is indexed: under its namespace, so that a look-up meets no other tenant's documents.
+_NAMESPACED_METADATA = "jsonb_set('{}', ARRAY[version.namespace], version.metadata)"
+
 
 def version_matches(where: Mapping[str, Any] | None) -> tuple[str, list[Any]]:
     """A condition on the document version called `version`, and its parameters."""
@@ -18,8 +21,7 @@ def version_matches(where: Mapping[str, Any] | None) -> tuple[str, list[Any]]:
     for condition in parse_where(where or {}):
         if isinstance(condition, Among):
             clauses.append("NOT " * condition.is_negated + "version.metadata @> ANY(%s::jsonb[])")
-            forms = (form for value in condition.values for form in (value, [value]))
-            parameters.append([json.dumps({condition.key: form}) for form in forms])
+            parameters.append(list(map(json.dumps, _forms(condition))))
         else:
             value = "version.dates -> %s" if condition.kind == "date" else "version.metadata -> %s"
             clauses.append(
@@ -27,6 +29,19 @@ def version_matches(where: Mapping[str, Any] | None) -> tuple[str, list[Any]]:
             )
             parameters += [condition.key, condition.key, json.dumps(condition.bound)]
     return " AND ".join(clauses), parameters
+
+
+def version_among(namespace: str, where: Mapping[str, Any] | None) -> tuple[str, list[Any]]:
+    """Like `version_matches`, for finding a namespace's versions by the index that suits best."""
+    condition, parameters = version_matches(where)
+    equalities = [
+        each for each in parse_where(where or {}) if isinstance(each, Among) and not each.is_negated
+    ]
+    if not equalities:
+        return f"version.namespace = %s AND {condition}", [namespace, *parameters]
+    indexed = f"{_NAMESPACED_METADATA} @> ANY(%s::jsonb[]) AND " * len(equalities)
+    wanted = [[json.dumps({namespace: form}) for form in _forms(each)] for each in equalities]
+    return indexed + condition, [*wanted, *parameters]
 
 
 def admitted_of(
@@ -55,6 +70,10 @@ def share_admitted(
     # Steps of the golden ratio fall in with no pattern of the documents' order.
     starts = (int(step * 0.6180339887 % 1 * scope.next_number) for step in range(sampled))
     return scalar(connection, query, [*parameters, int_array(starts), scope.id]) or 0.0
+
+
+def _forms(condition: Among) -> list[dict[str, Any]]:
+    return [{condition.key: form} for value in condition.values for form in (value, [value])]
 
 
 def _passage_matches(where: Mapping[str, Any]) -> tuple[str, list[Any]]:

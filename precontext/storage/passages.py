@@ -11,7 +11,7 @@ from precontext.inference.protocols import Vectors
 from precontext.schemas.passages import Ranking, Unit
 from precontext.storage import vectors
 from precontext.storage.database import Connection, int_array, rows, scalar
-from precontext.storage.filters import version_matches
+from precontext.storage.filters import version_among
 from precontext.storage.scopes import Scope
 
 UNIT = struct.Struct("<II?")
@@ -60,13 +60,13 @@ def numbers_where(
     connection: Connection, scope: Scope, where: Mapping[str, Any]
 ) -> NDArray[np.int64]:
     """The passages of the documents whose metadata matches."""
-    condition, parameters = version_matches(where)
+    condition, parameters = version_among(scope.namespace, where)
     source = f"""
         precontext.document_versions version
         JOIN precontext.passages passage ON passage.version_id = version.id
-        WHERE version.namespace = %s AND {condition}
+        WHERE {condition}
     """
-    return packed_numbers(connection, scope, source, [scope.namespace, *parameters])
+    return packed_numbers(connection, scope, source, parameters)
 
 
 def vectors_of(

@@ -19,7 +19,7 @@ GRAPH_FROM_PASSAGES = 2_000
 _LARGEST_GRAPH_DIMENSIONS = 4_000  # pgvector's limit for halfvec.
 _LARGEST_BEAM = 1_000  # pgvector's limit for hnsw.ef_search.
 # A larger graph needs a wider beam for the same recall.
-_WIDER_FROM_PASSAGES, _BEAM_EXPONENT = 20_000, 0.3
+_WIDER_FROM_PASSAGES, _BEAM_EXPONENT = 10_000, 0.53
 # pgvector's defaults would end a filtered walk while it is still quicker than a scan.
 _WALK_FAR = "SET LOCAL hnsw.max_scan_tuples = 100000; SET LOCAL hnsw.scan_mem_multiplier = 8"
 

@@ -1,4 +1,4 @@
-"""Has the index's tables vacuumed early, since merges and edits leave dead rows in reads' way."""
+"""Keeps reads quick in large, shared tables: early vacuums, and metadata indexed by namespace."""
 
 from alembic import op
 
@@ -17,7 +17,17 @@ _SHARE_DEAD = {
 }
 
 
+_METADATA = """
+DROP INDEX precontext.document_versions_metadata;
+CREATE INDEX document_versions_metadata ON precontext.document_versions
+    USING gin (jsonb_set('{}', ARRAY[namespace], metadata) jsonb_path_ops) WITH (fastupdate = off);
+-- Statistics would keep samples of deleted documents' metadata.
+ALTER INDEX precontext.document_versions_metadata ALTER 1 SET STATISTICS 0;
+"""
+
+
 def upgrade() -> None:
+    op.get_bind().exec_driver_sql(_METADATA)
     for table, share in _SHARE_DEAD.items():
         op.execute(
             f"ALTER TABLE precontext.{table} SET (autovacuum_vacuum_scale_factor = {share}, "
