@@ -1,16 +1,20 @@
 """The ledger's rules, on a database that no worker touches."""
 
 import time
+from collections import Counter
 
 import pytest
 from ledger import Ledger
 from samples import DOCUMENTS, prose, user
 
-from precontext import JobFailed, WaitTimeout
-from precontext.storage import leases
-from precontext.storage.jobs import Kind
+from precontext import JobFailed, Unavailable, WaitTimeout
+from precontext.storage import jobs, leases
+from precontext.storage.database import Database
+from precontext.storage.jobs import Author, Kind, NewJob, Priority
+from precontext.storage.turns import Turns
 from precontext.workers.handlers import HANDLERS
-from precontext.workers.runtime import Indexer
+from precontext.workers.runner import Runner
+from precontext.workers.runtime import Indexer, Runtime
 from precontext.workers.sweeper import sweep
 
 
@@ -110,12 +114,61 @@ def test_chat_and_other_namespaces_do_not_wait_for_an_import(ledger):
     ledger.client("b").add_documents([{"id": n, "text": prose(20, n)} for n in range(20)])
     ledger.client("a").add_document("urgent", text="x")
     ledger.client("a").add_messages("chat", [user("Hello")])
-    served, last_served = [], {}
+    served, turns = [], Turns()
     for _ in range(4):
-        first = ledger.claim(last_served)[0]
-        last_served[first.is_chat] = first.author.namespace
+        first = ledger.claim(turns)[0]
         served.append((first.author.namespace, first.subject))
     assert served == [("a", "chat"), ("a", "urgent"), ("b", "0"), ("a", "0")]
+
+
+@pytest.mark.parametrize("namespaces", [1, 2, 7, 8])
+def test_no_queue_starves_however_full_the_others_are(ledger, namespaces):
+    def fill(connection):
+        for number in range(namespaces):
+            for priority in Priority:
+                endless = [NewJob(Kind.TIDY_INDEX, "0", priority)] * 500
+                jobs.add(connection, Author(f"n{number}"), endless)
+
+    def serve(connection):
+        turns, count = Turns(), 40 * namespaces * len(Priority)
+        return [leases.claim(connection, turns, 60)[0] for _ in range(count)]
+
+    ledger.database.write(fill)
+    served = Counter((job.author.namespace, job.priority) for job in ledger.database.write(serve))
+    assert len(served) == namespaces * len(Priority)
+    chat = [count for (_, priority), count in served.items() if priority == Priority.CHAT]
+    assert max(chat) - min(chat) <= 1
+    assert sum(chat) > served.total() / 2
+
+
+def test_a_lost_batch_uses_up_no_attempt_but_a_job_that_is_lost_alone_does(ledger):
+    ledger.client().add_documents(DOCUMENTS)
+    for _ in range(2):
+        ledger.claim(lease_seconds=0)
+        ledger.database.write(lambda db: sweep(db, ledger.settings))
+    failures = ledger.sql("SELECT failures FROM precontext.jobs ORDER BY id")
+    assert failures == [(1,)] + [(0,)] * (len(DOCUMENTS) - 1)
+
+
+def test_outages_of_the_database_use_up_no_attempt(ledger):
+    refusals, outages = [], iter(range(2 * ledger.settings.job_attempts))
+
+    def find_url():
+        if refusals:
+            raise refusals.pop()
+        return ledger.settings.database_url
+
+    def interrupted(runtime, claims):
+        if next(outages, None) is not None:
+            refusals.extend([Unavailable("PostgreSQL is down.")] * 2)
+            runtime.database.close()
+        return HANDLERS[Kind.INDEX_DOCUMENT](runtime, claims)
+
+    job = ledger.client().add_document("a", text="x")
+    runtime = Runtime(ledger.settings, Database(find_url))
+    Runner(runtime, HANDLERS | {Kind.INDEX_DOCUMENT: interrupted}, lambda: None).drain()
+    assert job.status == "done"
+    assert ledger.sql("SELECT max(failures), max(attempt) FROM precontext.jobs") == [(0, 7)]
 
 
 def test_unprocessed_writes_show_as_lag_and_a_wait_times_out(ledger):

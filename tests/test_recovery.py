@@ -4,13 +4,14 @@ import os
 import signal
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import pytest
 from samples import eventually, prose, user
 
 from precontext import JobFailed, Precontext, Unavailable
 from precontext.local import stack
+from precontext.storage.database import connect
 from precontext.workers.streams import connect_redis
 
 # A worker whose reader dies or hangs on certain text, as a parser's native code might.
@@ -54,6 +55,21 @@ def kill_redis(settings):
 
 def flush_redis(settings):
     connect_redis(settings.find_redis()).flushall()
+
+
+@contextmanager
+def fragile_worker(settings, database_url, **overrides):
+    overrides |= {
+        "database_url": database_url,
+        "redis_url": settings.find_redis().replace("db=0", "db=1"),
+    }
+    variables = {f"PRECONTEXT_{name.upper()}": str(value) for name, value in overrides.items()}
+    worker = subprocess.Popen([sys.executable, "-c", FRAGILE_WORKER], env=os.environ | variables)
+    try:
+        yield worker
+    finally:
+        worker.kill()
+        worker.wait()
 
 
 def done_count(pc):
@@ -100,23 +116,26 @@ def test_a_document_that_stops_its_worker_fails_with_a_cause_and_the_rest_flows_
 ):
     pc = Precontext(home=settings.home, database_url=spare_database)
     job = pc.add_documents([{"id": id, "text": "Some text."} for id in ("before", bad, "after")])
-    variables = {
-        "PRECONTEXT_DATABASE_URL": spare_database,
-        "PRECONTEXT_REDIS_URL": settings.find_redis().replace("db=0", "db=1"),
-        "PRECONTEXT_LEASE_SECONDS": "1",
-        "PRECONTEXT_JOB_DEADLINE_SECONDS": "3",
-        "PRECONTEXT_JOB_ATTEMPTS": "2",
-        "PRECONTEXT_RETRY_SECONDS": "0.05",
-    }
+    limits = {"lease_seconds": 1, "job_deadline_seconds": 3, "job_attempts": 2}
     while job.status != "failed":
-        worker = subprocess.Popen(
-            [sys.executable, "-c", FRAGILE_WORKER], env=os.environ | variables
-        )
-        try:
-            assert eventually(lambda: worker.poll() or job.status == "failed")  # noqa: B023
-        finally:
-            worker.kill()
-            worker.wait()
+        with fragile_worker(settings, spare_database, retry_seconds=0.05, **limits) as worker:
+            assert eventually(lambda: worker.poll() or job.status == "failed")
     with pytest.raises(JobFailed, match=f"'{bad}'.*{cause}"):
         job.wait()
     assert sorted(hit.document_id for hit in pc.search("text")) == ["after", "before"]
+
+
+def test_a_long_job_holds_up_no_chat_and_is_handed_back_when_its_worker_is_stopped(
+    settings, spare_database
+):
+    pc = Precontext(home=settings.home, database_url=spare_database)
+    long = pc.add_document("hang", text="Some text.")
+    with fragile_worker(settings, spare_database, lease_seconds=600) as worker:
+        assert eventually(lambda: long.status == "running")
+        pc.add_messages("chat", [user("还在吗？")]).wait(timeout=120)
+        assert len(pc.search("还在", conversation="chat")) == 1
+        assert long.status == "running"
+        worker.terminate()
+        assert eventually(lambda: long.status == "queued")
+    with connect(spare_database) as connection:
+        assert connection.execute("SELECT max(failures) FROM precontext.jobs").fetchone() == (0,)

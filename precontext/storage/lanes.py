@@ -2,7 +2,7 @@
 
 from enum import Enum
 
-from precontext.storage.jobs import Kind
+from precontext.storage.jobs import Kind, Priority
 
 _KINDS = (Kind.ROLL_UP, Kind.SUMMARISE_DOCUMENT, Kind.SUMMARISE_PARTS)
 # Spelt out in the SQL, so that the planner can use the partial index on these kinds.
@@ -23,5 +23,6 @@ class Lane(Enum):
     """Each value is a condition on a row of `jobs`."""
 
     ALL = "true"
+    CHAT = f"priority = {Priority.CHAT:d}"
     WITHOUT_MODEL = f"NOT {_CALLS_A_MODEL}"
     MODEL = f"{_CALLS_A_MODEL} AND {_IS_NEXT_OF_ITS_SUBJECT}"

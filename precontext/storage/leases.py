@@ -1,14 +1,15 @@
 """The job ledger as workers see it: claims under a lease, fenced commits, retries."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import Any
 
 from precontext.storage import jobs
 from precontext.storage.database import Connection, column, rows, scalar
 from precontext.storage.jobs import BATCH_SIZE, Author, Kind, NewJob, Priority
 from precontext.storage.lanes import Lane
+from precontext.storage.turns import Turns
 
 _MOST_IN_A_BATCH = 64
 
@@ -52,16 +53,19 @@ class Claim:
 
 
 def claim(
-    connection: Connection,
-    last_served: Mapping[bool, str],
-    lease_seconds: float,
-    lane: Lane = Lane.ALL,
+    connection: Connection, turns: Turns, lease_seconds: float, lane: Lane = Lane.ALL
 ) -> list[Claim]:
-    """Take a batch of like jobs. `last_served` has the last namespace, by Claim.is_chat."""
-    first = _next_job(connection, last_served, lane)
+    """Take a batch of like jobs, and note in `turns` whose they are.
+
+    The commit must wait for the disk. A claim that a crash forgot would be made again under the
+    same attempt, and the first holder could then finish a job that later writes have joined.
+    """
+    first = _next_job(connection, turns, lane)
     if first is None:
+        turns.rest()
         return []
     first_id, namespace, kind, priority, size, attempt = first
+    turns.note(namespace, Priority(priority))
     ids = [first_id]
     # A job that was tried before runs alone, so that one bad job can't keep failing its batch.
     if attempt == 0 and size < BATCH_SIZE and lane is not Lane.MODEL:
@@ -81,8 +85,6 @@ def claim(
         ids += [
             job[0] for job, total in zip(others, totals, strict=True) if size + total <= BATCH_SIZE
         ]
-    # A claim that a crash forgets is simply made again, so it need not wait for the disk.
-    connection.execute("SET LOCAL synchronous_commit = off")
     claimed = rows(
         connection,
         f"""
@@ -146,7 +148,8 @@ def resume_after(connection: Connection, parent: Claim, children: Sequence[NewJo
     connection.execute(
         """
         UPDATE precontext.jobs
-        SET status = 'waiting', unfinished_children = %s::integer, finished_at = NULL, subject = %s
+        SET status = 'waiting', unfinished_children = %s::integer, finished_at = NULL,
+            subject = %s, failures = 0  -- Each step has all its attempts.
         WHERE id = %s::bigint
         """,
         (len(children), parent.subject, parent.id),
@@ -208,27 +211,20 @@ def has_ready_job(connection: Connection, lane: Lane = Lane.ALL) -> bool:
     return bool(scalar(connection, query))
 
 
-def _next_job(
-    connection: Connection, last_served: Mapping[bool, str], lane: Lane
-) -> tuple[Any, ...] | None:
-    def first_ready(condition: str, parameters: tuple[Any, ...]) -> tuple[Any, ...] | None:
-        found = rows(
-            connection,
-            f"""
+def _next_job(connection: Connection, turns: Turns, lane: Lane) -> tuple[Any, ...] | None:
+    starts = turns.starts(only_chat=lane is Lane.CHAT)
+    first_ready = f"""
+        SELECT * FROM (
             SELECT id, namespace, kind, priority, size, attempt FROM precontext.jobs
-            WHERE status = 'queued' AND run_at <= now() AND {lane.value} {condition}
-            ORDER BY priority > 0, namespace, priority, id LIMIT 1 FOR UPDATE SKIP LOCKED
-            """,
-            parameters,
-        )
-        return found[0] if found else None
-
-    job = first_ready("", ())
-    if job is None:
-        return None
-    in_turn = "AND (priority > 0) = %s AND namespace > %s"
-    is_chat = job[3] == Priority.CHAT
-    return first_ready(in_turn, (not is_chat, last_served.get(is_chat, ""))) or job
+            WHERE status = 'queued' AND run_at <= now() AND {lane.value}
+                AND (priority > 0) = %s AND (namespace, priority) > (%s, %s::smallint)
+            ORDER BY namespace, priority, id LIMIT 1 FOR UPDATE SKIP LOCKED
+        ) ready
+    """
+    # The branches run in order, and only until one has a row, so no other job is locked.
+    query = " UNION ALL ".join([first_ready] * len(starts)) + " LIMIT 1"
+    found = rows(connection, query, list(chain(*starts)))
+    return found[0] if found else None
 
 
 def _claim(row: tuple[Any, ...]) -> Claim:

@@ -6,6 +6,7 @@ Solo, because a model's session doesn't survive a fork, and a supervisor restart
 import logging
 import os
 import threading
+import time
 import warnings
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -28,12 +29,15 @@ from precontext.workers.broker import WAKE_TASK, celery_app
 from precontext.workers.bus import Consumer
 from precontext.workers.runner import Runner, main_lane
 from precontext.workers.runtime import Handler, Runtime
-from precontext.workers.sweeper import sweep_until_stopped
+from precontext.workers.sweeper import end_stalls_until, sweep_until_stopped
 from precontext.workers.waking import wake_workers
 
 logger = logging.getLogger(__name__)
 
 _MODEL_POLL_SECONDS = 0.1
+_CHAT_POLL_SECONDS = 0.1
+# Within the ten seconds that our supervisor, and Docker, wait before they kill.
+_FINISHING_SECONDS = 7
 
 
 def run_worker(settings: Settings, handlers: Mapping[Kind, Handler]) -> None:
@@ -44,10 +48,14 @@ def run_worker(settings: Settings, handlers: Mapping[Kind, Handler]) -> None:
     runner = Runner(runtime, handlers, wake, main_lane(settings))
     _warm_up(settings)
     compression_jobs.catch_up(runtime)
-    _keep_running(runner.keep_leases)
-    _keep_running(partial(sweep_until_stopped, runtime, runner, wake))
+    runners = [runner, _open_chat_lane(runtime, handlers, runner)]
     if settings.llm_model:
-        _open_model_lane(runtime, handlers, runner.stopping)
+        runners += _open_model_lane(runtime, handlers, runner.stopping)
+    for each in runners:
+        _keep_running(each.keep_leases)
+    _keep_running(partial(sweep_until_stopped, runtime, runner, wake))
+    _keep_running(partial(end_stalls_until, runtime, runner.stopping))
+    handing_back = _keep_running(partial(_hand_back_at_the_end, runners))
     consumer = Consumer(redis_url, runtime.database, wake)
     consuming = _keep_running(partial(consumer.consume_until, runner.stopping))
 
@@ -74,11 +82,32 @@ def run_worker(settings: Settings, handlers: Mapping[Kind, Handler]) -> None:
     finally:
         runner.stopping.set()
         consuming.join(timeout=2)  # To hand its role on.
+        handing_back.join(timeout=_FINISHING_SECONDS)
+
+
+def _hand_back_at_the_end(runners: list[Runner]) -> None:
+    runners[0].stopping.wait()
+    deadline = time.monotonic() + _FINISHING_SECONDS
+    for runner in runners:
+        runner.hand_back(deadline)
+
+
+def _open_chat_lane(runtime: Runtime, handlers: Mapping[Kind, Handler], main: Runner) -> Runner:
+    """Serves chat while the main runner is on something else, however long that takes."""
+    runner = Runner(runtime, handlers, lambda: None, Lane.CHAT)
+    runner.stopping = main.stopping
+
+    def serve() -> None:
+        while not main.stopping.wait(_CHAT_POLL_SECONDS):
+            runner.drain(lambda: main.is_on_background_work)
+
+    _keep_running(serve)
+    return runner
 
 
 def _open_model_lane(
     runtime: Runtime, handlers: Mapping[Kind, Handler], stopping: threading.Event
-) -> None:
+) -> list[Runner]:
     """A runner for each call that may be in flight. They poll: a call takes far longer anyway."""
     # Now, since importing the SDK within a job's transaction would hold its locks.
     import_module("precontext.workers.written_documents")
@@ -88,11 +117,11 @@ def _open_model_lane(
         while not stopping.wait(count * _MODEL_POLL_SECONDS):
             runner.drain()
 
-    for _ in range(count):
-        runner = Runner(runtime, handlers, lambda: None, Lane.MODEL)
+    runners = [Runner(runtime, handlers, lambda: None, Lane.MODEL) for _ in range(count)]
+    for runner in runners:
         runner.stopping = stopping
-        _keep_running(runner.keep_leases)
         _keep_running(partial(serve, runner))
+    return runners
 
 
 def _warm_up(settings: Settings) -> None:

@@ -1,6 +1,8 @@
 """The retry policy."""
 
-from precontext.schemas.errors import PrecontextError
+from collections.abc import Sequence
+
+from precontext.schemas.errors import PrecontextError, Unavailable
 from precontext.schemas.values import clean_text
 from precontext.settings import Settings
 from precontext.storage import leases, messages
@@ -10,6 +12,9 @@ from precontext.storage.leases import Claim
 
 _LONGEST_DELAY_SECONDS = 300
 _LONGEST_CAUSE_CHARS = 1_000
+# A job that meets this many outages is probably their cause.
+_MOST_INTERRUPTED_ATTEMPTS = 50
+_WORKER_DIED = "The worker died or froze while it ran this job; it may have run out of memory."
 
 
 def fail(
@@ -32,6 +37,23 @@ def fail(
     if delay is None and claim.kind == Kind.INDEX_MESSAGES:
         messages.mark_unindexable(connection, claim.arguments["keys"])
     leases.record_failure(connection, claim, clean_text(cause), delay)
+
+
+def interrupt(
+    connection: Connection, claims: Sequence[Claim], error: Exception, settings: Settings
+) -> None:
+    """Queue jobs again at once, with no attempt used up."""
+    if isinstance(error, Unavailable) and claims[0].attempt > _MOST_INTERRUPTED_ATTEMPTS:
+        fail_with(connection, claims[0], error, settings)
+    leases.release(connection, claims)
+
+
+def take_back(connection: Connection, claim: Claim, settings: Settings) -> None:
+    """For a job whose lease ran out. A first attempt shares its fate with a whole batch."""
+    if claim.attempt == 1:
+        leases.release(connection, [claim])
+    else:
+        fail(connection, claim, _WORKER_DIED, settings)
 
 
 def fail_with(connection: Connection, claim: Claim, error: Exception, settings: Settings) -> None:

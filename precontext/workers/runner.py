@@ -8,17 +8,20 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 
 from precontext.inference.language.metering import metering
-from precontext.schemas.errors import PrecontextError, Unavailable
+from precontext.schemas.errors import OutcomeUnknown, PrecontextError, Unavailable
 from precontext.settings import Settings
 from precontext.storage import leases, model_results
 from precontext.storage.database import Connection
 from precontext.storage.jobs import Kind, Priority
 from precontext.storage.lanes import Lane
 from precontext.storage.leases import Claim, LeaseLost
+from precontext.storage.turns import Turns
 from precontext.workers import retries
 from precontext.workers.runtime import Commit, Handler, Runtime
 
 logger = logging.getLogger(__name__)
+
+_OUTAGE_POLL_SECONDS = 0.25
 
 
 def main_lane(settings: Settings) -> Lane:
@@ -44,23 +47,40 @@ class Runner:
         self._wake_another = wake_another
         self._lane = lane
         self._draining = threading.Lock()
-        self._last_served: dict[bool, str] = {}
+        self._turns = Turns()
         self._running: tuple[list[Claim], float] | None = None
 
     @property
     def is_idle(self) -> bool:
         return not self._draining.locked()
 
-    def drain(self) -> None:
+    @property
+    def is_on_background_work(self) -> bool:
+        running = self._running
+        return running is not None and not running[0][0].is_chat
+
+    def drain(self, is_needed: Callable[[], bool] = lambda: True) -> None:
         """Run jobs until none is ready."""
         with self._draining:
             try:
-                while not self.stopping.is_set() and (claims := self._database.write(self._claim)):
+                while is_needed() and not self.stopping.is_set():
+                    if not (claims := self._database.write(self._claim)):
+                        return
                     if claims[0].priority >= Priority.BULK:
                         self._wake_another()
                     self._run(claims)
             except Unavailable as error:
                 logger.warning("%s", error)
+
+    def hand_back(self, deadline: float) -> None:
+        """Once stopping: what isn't done by then goes to another worker, and isn't blamed."""
+        while not self.is_idle and time.monotonic() < deadline:
+            time.sleep(0.02)
+        if running := self._running:
+            with suppress(Unavailable):
+                self._database.write(
+                    lambda db: leases.release(db, leases.lock_held(db, running[0]))
+                )
 
     def keep_leases(self) -> None:
         """Renew the running batch's lease, until the process ends. For a thread of its own."""
@@ -93,10 +113,9 @@ class Runner:
             os._exit(1)
 
     def _claim(self, connection: Connection) -> list[Claim]:
-        return leases.claim(connection, self._last_served, self._settings.lease_seconds, self._lane)
+        return leases.claim(connection, self._turns, self._settings.lease_seconds, self._lane)
 
     def _run(self, claims: list[Claim]) -> None:
-        self._last_served[claims[0].is_chat] = claims[0].author.namespace
         self._running = (claims, time.monotonic() + self._settings.job_deadline_seconds)
         try:
             commit = self._work_on(claims)
@@ -122,14 +141,25 @@ class Runner:
                     self._database.write(lambda db: model_results.add_usage(db, namespace, spent))
 
     def _give_up(self, claims: list[Claim], error: Exception) -> None:
-        if len(claims) > 1 or isinstance(error, LeaseLost):
-            # They will run one by one, which shows whose fault it is.
-            self._database.write(lambda connection: leases.release(connection, claims))
-            return
-        is_expected = isinstance(error, PrecontextError)
-        logger.warning(
-            "Job %d failed: %s", claims[0].id, type(error).__name__, exc_info=not is_expected
-        )
-        self._database.write(
-            lambda connection: retries.fail_with(connection, claims[0], error, self._settings)
-        )
+        # A batch's jobs will run one by one, which shows whose fault it is.
+        is_to_blame = len(claims) == 1 and not isinstance(error, LeaseLost | OutcomeUnknown)
+
+        def record(connection: Connection) -> None:
+            if is_to_blame:
+                retries.fail_with(connection, claims[0], error, self._settings)
+            else:
+                retries.interrupt(connection, claims, error, self._settings)
+
+        if is_to_blame:
+            is_expected = isinstance(error, PrecontextError)
+            logger.warning(
+                "Job %d failed: %s", claims[0].id, type(error).__name__, exc_info=not is_expected
+            )
+        # Left to its lease, the job would start late, and look as if it had killed its worker.
+        while True:
+            try:
+                return self._database.write(record)
+            except Unavailable:
+                is_to_blame = is_to_blame and not isinstance(error, Unavailable)
+                if self.stopping.wait(_OUTAGE_POLL_SECONDS):
+                    raise

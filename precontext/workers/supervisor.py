@@ -17,7 +17,7 @@ logger = logging.getLogger(__name__)
 
 POLL_SECONDS = 0.1
 FIRST_BACKOFF_SECONDS = 0.1
-MAX_BACKOFF_SECONDS = 10.0
+MAX_BACKOFF_SECONDS = 5.0
 # A child that lived this long isn't in a crash loop, so its backoff starts again.
 STEADY_SECONDS = 10.0
 MAX_LOG_BYTES = 5_000_000
