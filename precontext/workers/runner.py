@@ -103,8 +103,10 @@ class Runner:
         logger.error("Job %d: %s This worker exits.", claims[0].id, cause)
 
         def record(connection: Connection) -> None:
-            for claim in leases.lock_held(connection, claims):
-                retries.fail(connection, claim, cause, self._settings)
+            held = leases.lock_held(connection, claims)
+            if held and len(claims) == 1:
+                retries.fail(connection, held[0], cause, self._settings)
+            leases.release(connection, held)
 
         try:
             self._database.write(record)
