@@ -163,8 +163,11 @@ def _scope(connection: Connection, scope: scopes.Scope) -> Iterator[str]:
     for number, own in sorted(terms.items()):
         for term, frequency in Counter(own).items():
             expected[term].append((number, frequency, len(own)))
-    query = "SELECT DISTINCT term FROM precontext.postings WHERE scope_id = %s::bigint"
-    blocks = postings.read(connection, scope.id, column(connection, query, (scope.id,)))
+    query = """
+        SELECT term, string_agg(block, '') FROM precontext.postings
+        WHERE scope_id = %s::bigint GROUP BY term
+    """
+    blocks = dict(rows(connection, query, (scope.id,)))
     for term in blocks.keys() | expected.keys():
         entries = sorted(np.frombuffer(blocks.get(term, b""), postings.ENTRY).tolist())
         yield from _differs(f"Postings of {term}", entries, expected[term])
