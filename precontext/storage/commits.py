@@ -6,12 +6,11 @@ disk is given to another. So only work that is harmless to repeat is run again.
 
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any, TypeVar
 
 import psycopg
 
-from precontext.schemas.errors import OutcomeUnknown, Unavailable
+from precontext.schemas.errors import OutcomeUnknown, PrecontextError
 
 T = TypeVar("T")
 
@@ -39,7 +38,10 @@ def settled(write: Callable[[], T]) -> T:
     except OutcomeUnknown:
         deadline = time.monotonic() + SETTLING_SECONDS
         while time.monotonic() < deadline:
-            with suppress(Unavailable):
+            try:
                 return write()
+            except PrecontextError as error:
+                if not error.retryable:
+                    raise
             time.sleep(_PAUSE_SECONDS)
         raise
