@@ -24,9 +24,9 @@ def parser(description: str) -> argparse.ArgumentParser:
 
 
 @contextmanager
-def running_stack(home: Path | None) -> Iterator[Settings]:
-    """One worker, with one thread for the model."""
-    settings = load_settings(home=home or tempfile.mkdtemp(prefix="precontext-"), workers=1)
+def running_stack(home: Path | None, workers: int = 1) -> Iterator[Settings]:
+    """Each worker has one thread for the model."""
+    settings = load_settings(home=home or tempfile.mkdtemp(prefix="precontext-"), workers=workers)
     prepare_embedder(settings.embedder, settings)
     was_running = stack.status(settings).running
     try:

@@ -18,6 +18,7 @@ from precontext.schemas.values import check_namespace
 from precontext.settings import load_settings
 from precontext.storage import jobs, scopes
 from precontext.storage.back_pressure import Limits
+from precontext.storage.commits import settled
 from precontext.storage.database import Database
 from precontext.storage.jobs import Author
 from precontext.storage.replica import ReplicatedDatabase
@@ -87,7 +88,7 @@ class ClientBase:
         if self._has_own_index_settings:
             self._offer_index_settings()
         author = replace(self._author, traceparent=traceparent())
-        job_ids = self._database.write(lambda db: store(db, author, *arguments))
+        job_ids = settled(lambda: self._database.write(lambda db: store(db, author, *arguments)))
         if job_ids and (redis_url := self._find_redis()):
             from precontext.workers.waking import wake_workers  # Readers never load Celery.
 

@@ -32,6 +32,10 @@ class Unavailable(PrecontextError):
     retryable = True
 
 
+class OutcomeUnknown(Unavailable):
+    """The connection was lost during a commit, so the write may or may not be stored."""
+
+
 class Overloaded(PrecontextError):
     """The namespace has too much unfinished work to take more. Nothing was stored."""
 
