@@ -3,6 +3,7 @@
 from precontext import Precontext
 from precontext.storage import jobs, leases
 from precontext.storage.database import Database
+from precontext.storage.turns import Turns
 from precontext.workers.handlers import HANDLERS
 from precontext.workers.runner import Runner
 from precontext.workers.runtime import Runtime
@@ -24,8 +25,8 @@ class Ledger:
     def sql(self, query, *parameters):
         return self.database.read(lambda db: db.execute(query, parameters or None).fetchall())
 
-    def claim(self, last_served=None, lease_seconds=60):
-        return self.database.write(lambda db: leases.claim(db, last_served or {}, lease_seconds))
+    def claim(self, turns=None, lease_seconds=60):
+        return self.database.write(lambda db: leases.claim(db, turns or Turns(), lease_seconds))
 
     def finish(self, claims, commit):
         self.database.write(lambda db: (leases.finish(db, claims), commit(db)))

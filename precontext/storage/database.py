@@ -15,6 +15,7 @@ from pydantic_core import from_json
 
 from precontext.schemas.errors import InvalidInput, Unavailable
 from precontext.storage.blob_store import ObjectMissing
+from precontext.storage.commits import commit_write
 
 if TYPE_CHECKING:
     from sqlalchemy.pool import QueuePool
@@ -109,7 +110,7 @@ class Database:
         return self._run("", work)
 
     def write(self, work: Callable[[Connection], T]) -> T:
-        """Run `work` in one transaction, and again after a deadlock or a lost connection."""
+        """Run `work` in one transaction, and again after a deadlock or a loss before COMMIT."""
         return self._run(_BEGIN_WRITE, work)
 
     def close(self) -> None:
@@ -151,7 +152,10 @@ class Database:
             if begin:
                 connection.execute(begin, prepare=False)
             result = work(connection)
-            connection.commit()
+            if begin is _BEGIN_WRITE:
+                commit_write(connection)
+            else:
+                connection.commit()
             return result
         finally:
             status = connection.pgconn.transaction_status
