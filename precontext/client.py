@@ -9,12 +9,12 @@ from precontext.assembly.overviews import document_summary
 from precontext.assembly.prompt import assemble
 from precontext.assembly.read_source import Readable
 from precontext.assembly.tool_calls import Toolbox
-from precontext.client_datasets import DatasetMethods
-from precontext.client_indexes import IndexMethods
-from precontext.client_jobs import JobMethods
-from precontext.client_models import ModelMethods
-from precontext.client_transfer import TransferMethods
-from precontext.client_usage import UsageMethods
+from precontext.facade.datasets import DatasetMethods
+from precontext.facade.indexes import IndexMethods
+from precontext.facade.jobs import JobMethods
+from precontext.facade.models import ModelMethods
+from precontext.facade.transfer import TransferMethods
+from precontext.facade.usage import UsageMethods
 from precontext.files import with_file_read, with_files_read
 from precontext.job import Job
 from precontext.retrieval.search import search

@@ -4,10 +4,10 @@ import time
 from typing import Any
 
 from precontext.client import Precontext
-from precontext.client_base import _INDEX_SETTINGS
 from precontext.evaluation.facts import has_fact, searchable_text
 from precontext.evaluation.golden import ARGUMENTS, Golden, Question, checked_arguments, read_golden
 from precontext.evaluation.reports import Outcome, Problem, Report
+from precontext.facade.base import _INDEX_SETTINGS
 from precontext.schemas.errors import BudgetTooSmall, InvalidInput, NotFound
 from precontext.schemas.values import clean_json
 from precontext.settings import Settings

@@ -6,7 +6,7 @@ from typing import Annotated, Self
 from pydantic import Field
 
 from precontext.client import Precontext
-from precontext.client_jobs import JobId
+from precontext.facade.jobs import JobId
 from precontext.job import Job
 from precontext.storage import job_records
 

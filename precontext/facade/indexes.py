@@ -4,7 +4,7 @@ import os
 from dataclasses import asdict
 from pathlib import Path
 
-from precontext.client_base import ClientBase
+from precontext.facade.base import ClientBase
 from precontext.inference.loading import load_embedder
 from precontext.job import Job
 from precontext.schemas.errors import InvalidInput

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field, TypeAdapter
 
-from precontext.client_base import ClientBase
+from precontext.facade.base import ClientBase
 from precontext.schemas.results import JobStatus
 from precontext.schemas.validation import checking
 from precontext.storage import job_records

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import PositiveInt, TypeAdapter
 
-from precontext.client_base import ClientBase
 from precontext.datasets.urls import parse_url
+from precontext.facade.base import ClientBase
 from precontext.files import read_file
 from precontext.job import Job
 from precontext.schemas.datasets import (

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from pydantic import NonNegativeFloat, TypeAdapter
 
-from precontext.client_base import ClientBase
+from precontext.facade.base import ClientBase
 from precontext.job import DEFAULT_TIMEOUT_SECONDS
 from precontext.schemas.validation import checking
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime, timedelta
 from typing import Any
 
-from precontext.client_base import ClientBase
+from precontext.facade.base import ClientBase
 from precontext.job import Job
 from precontext.schemas.errors import InvalidInput
 from precontext.schemas.responses import field_of, read_response

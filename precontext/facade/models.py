@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from precontext.client_base import ClientBase
+from precontext.facade.base import ClientBase
 from precontext.inference.language.metering import metering
 from precontext.schemas.errors import InvalidInput, Unavailable
 from precontext.schemas.language import CallUsage, ModelStatus, Structured, StructuredRequest
