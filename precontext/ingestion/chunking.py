@@ -4,6 +4,7 @@ import re
 import zlib
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 
 from precontext.text.boundaries import Span, cut_before, sentence_spans, trimmed
 
@@ -45,6 +46,8 @@ def chunk_spans(
             end = _outside(code, end, covered, fits)
         if text[covered:end].strip():
             yield trimmed(text, start, end)
+        if end == len(text):
+            return
         last = bisect_left(token_starts, end)
         earliest = max(start + 1, position(max(0, last - overlap_tokens)))
         start = _best_start(text, code, earliest, position(max(0, last - overlap_tokens // 3)), end)
@@ -74,7 +77,7 @@ def _best_end(text: str, code: Sequence[Span], earliest: int, full: int, latest:
 def _best_start(text: str, code: Sequence[Span], earliest: int, latest: int, end: int) -> int:
     if earliest >= end:
         return end
-    _, *finer = _pauses(text, code, earliest, latest)
+    finer = islice(_pauses(text, code, earliest, latest), 1, None)
     return next((pauses[0] for pauses in finer if pauses), max(earliest, cut_before(text, latest)))
 
 
