@@ -54,6 +54,17 @@ def test_writes_without_ids_count_once_whatever_became_of_the_commit(ledger, los
         assert ledger.sql(f"SELECT count(*) FROM precontext.{table}") == [(1,)]
 
 
+@pytest.mark.parametrize("fates", [[True], [False], [True, False], [False, True]])
+def test_a_write_that_was_repeated_is_not_done_before_its_work(ledger, lose_commits, fates):
+    pc = ledger.client()
+    for write in (
+        lambda: pc.add_messages("chat", [user("只看华东区")]),
+        lambda: pc.remember("u1", "Likes tea."),
+    ):
+        lose_commits(*fates)
+        assert write().status == "queued"
+
+
 def test_work_that_is_not_safe_to_repeat_is_not_run_again(ledger, lose_commits):
     lose_commits(True)
     with pytest.raises(OutcomeUnknown, match="may or may not"):

@@ -6,13 +6,15 @@ disk is given to another. So only work that is harmless to repeat is run again.
 
 import time
 from collections.abc import Callable
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any
 
 import psycopg
 
 from precontext.schemas.errors import OutcomeUnknown, PrecontextError
 
-T = TypeVar("T")
+Store = Callable[[psycopg.Connection[Any]], list[int]]
+"""Makes a write within a transaction, and returns its jobs' ids."""
 
 SETTLING_SECONDS = 15
 _PAUSE_SECONDS = 0.1
@@ -28,11 +30,20 @@ def commit_write(connection: psycopg.Connection[Any]) -> None:
         ) from None
 
 
-def settled(write: Callable[[], T]) -> T:
+def settled(transact: Callable[[Store], list[int]], store: Store) -> list[int]:
     """Run a write that is harmless to repeat. If its outcome is open, repeat it until it isn't.
 
     The caller can't do that as well, since the ids that were made up for the write are only here.
     """
+    job_ids: list[int] = []
+
+    def noting_jobs(connection: psycopg.Connection[Any]) -> list[int]:
+        nonlocal job_ids
+        # A repeat that finds the write stored adds no job, so the earlier try's are the ones.
+        job_ids = store(connection) or job_ids
+        return job_ids
+
+    write = partial(transact, noting_jobs)
     try:
         return write()
     except OutcomeUnknown:

@@ -41,14 +41,17 @@ END"""
 def erase_causes(
     connection: Connection, namespace: str, conversation_keys: Sequence[int], before_id: int
 ) -> None:
-    """Of failed jobs without a source, and of earlier ones in the conversations that changed."""
+    """Of failed jobs without a source, and of earlier ones in the conversations that changed.
+
+    Also of a reindex, since nothing tells which of the namespace's texts its cause quotes.
+    """
     connection.execute(
         f"""
         UPDATE precontext.jobs job SET error = %(erased)s
         WHERE status = 'failed' AND namespace = %(namespace)s AND error <> %(erased)s AND (
             id < %(before)s::bigint AND kind = ANY(%(kinds)s::text[]) AND subject = ANY(ARRAY(
                 SELECT id FROM precontext.conversations WHERE key = ANY(%(keys)s::bigint[])
-            )) OR {HAS_NO_SOURCE}
+            )) OR kind IN ('{Kind.REINDEX}', '{Kind.REINDEX_PART}') OR {HAS_NO_SOURCE}
         )
         """,
         {

@@ -11,8 +11,12 @@ BATCH_ROWS = 1_000
 
 # The newest job stays: its id tells waits and the HTTP service which ids were given out.
 _IS_NOT_NEWEST = "id < (SELECT max(id) FROM precontext.jobs)"
-# The next write that needs one of these adds it anew.
-_IS_REPEATED = f"kind IN ('{Kind.TIDY_INDEX}', '{Kind.LEARN_MARGIN}')"
+# Any write may bring a merge or a graph's job anew, but only a delete one that purges its terms.
+_HAS_NOTHING_TO_PURGE = f"""CASE WHEN kind = '{Kind.TIDY_INDEX}' THEN NOT EXISTS (
+    SELECT FROM precontext.dead_passages WHERE scope_id = job.subject::bigint
+) ELSE false END"""
+# A part has passed its cause to its job, and the next usage brings a margin's job anew.
+_IS_SPARE = f"parent_id IS NOT NULL OR kind = '{Kind.LEARN_MARGIN}'"
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,7 +30,8 @@ class Rule:
 def rules(settings: Settings) -> list[Rule]:
     """A job that is gone reads as done, so a failed one stays while it explains anything."""
     done = f"status = 'done' AND {_IS_NOT_NEWEST}"
-    moot = f"status = 'failed' AND {_IS_NOT_NEWEST} AND ({_IS_REPEATED} OR {HAS_NO_SOURCE})"
+    explains_nothing = f"{_IS_SPARE} OR {_HAS_NOTHING_TO_PURGE} OR {HAS_NO_SOURCE}"
+    moot = f"status = 'failed' AND {_IS_NOT_NEWEST} AND ({explains_nothing})"
     chosen = [
         Rule("jobs", "finished_at", settings.keep_jobs_days, done),
         Rule("jobs", "finished_at", settings.keep_jobs_days, moot),
