@@ -5,8 +5,10 @@ from pathlib import Path
 from uuid import uuid4
 
 import pytest
+import typer
 
 from precontext import Precontext
+from precontext.cli import app
 from precontext.settings import Settings
 
 ROOT = Path(__file__).parent.parent
@@ -34,8 +36,21 @@ def test_every_method_and_setting_is_documented():
     assert [name for name in names if not re.search(rf"[`.]{name}\b", manual)] == []
 
 
-def test_links_lead_to_pages():
-    for name, text in PAGES.items():
-        folder = ROOT if name == "README.md" else ROOT / "docs"
-        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", text):
-            assert (folder / target).exists(), f"{name} links to {target}"
+def test_every_command_is_in_the_reference():
+    listed = PAGES["reference.md"].partition("## Commands")[2]
+    names = typer.main.get_command(app).commands
+    assert [name for name in names if not re.search(rf"`{name}[` ]", listed)] == []
+
+
+def anchors_of(page):
+    prose = re.sub(r"^```.*?^```", "", page.read_text(), flags=re.MULTILINE | re.DOTALL)
+    headings = re.findall(r"^#+ (.*)", prose.lower(), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
+
+
+def test_links_lead_to_pages_and_headings():
+    for page in [*ROOT.glob("README*.md"), *(ROOT / "docs").glob("*.md")]:
+        for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            assert target.exists(), f"{page.name} links to {path}"
+            assert not anchor or anchor in anchors_of(target), f"{page.name}: {path}#{anchor}"
