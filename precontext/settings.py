@@ -140,7 +140,10 @@ class Settings(BaseSettings):
     @model_validator(mode="after")
     def _overlap_leaves_room(self) -> Self:
         if self.chunk_overlap_tokens > self.chunk_tokens // 2:
-            raise ValueError("chunk_overlap_tokens can be at most half of chunk_tokens")
+            raise ValueError(
+                "chunk_overlap_tokens can be at most half of chunk_tokens, but is "
+                f"{self.chunk_overlap_tokens}. Set it to {self.chunk_tokens // 2} or less"
+            )
         return self
 
     @property

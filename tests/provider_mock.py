@@ -168,6 +168,19 @@ class Provider(ThreadingHTTPServer):
         }
 
 
+def _as_stream(reply):
+    """A chat completion as server-sent events: its text a character at a time, then its usage."""
+    message = reply["choices"][0]["message"]
+    deltas = [{"role": "assistant"}, *({"content": each} for each in message["content"] or "")]
+    for index, call in enumerate(message.get("tool_calls", [])):
+        deltas.append({"tool_calls": [call | {"index": index}]})
+    chunks = [{"choices": [{"index": 0, "delta": delta}]} for delta in deltas]
+    chunks.append({"choices": [{"index": 0, "delta": {}, "finish_reason": "stop"}]})
+    chunks.append({"choices": [], "usage": reply["usage"]})
+    head = {"id": "r1", "object": "chat.completion.chunk", "created": 0, "model": "mock"}
+    return "".join(f"data: {json.dumps(head | chunk)}\n\n" for chunk in chunks) + "data: [DONE]\n\n"
+
+
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
@@ -175,10 +188,11 @@ class _Handler(BaseHTTPRequestHandler):
             status, reply = 200, self.server.answer(self.path, body, self.headers)
         except (Refused, LookupError, ValueError) as error:
             status, reply = 400, {"error": {"message": repr(error)}}
+        streams = status == 200 and body.get("stream")
         self.send_response(status)
-        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Type", "text/event-stream" if streams else "application/json")
         self.end_headers()
-        self.wfile.write(json.dumps(reply).encode())
+        self.wfile.write((_as_stream(reply) if streams else json.dumps(reply)).encode())
 
     def log_message(self, *_):
         pass

@@ -30,4 +30,4 @@ def delete(
     pc = Precontext(namespace)
     for id in [check_id(each, f"{kind} id") for each in ids]:
         getattr(pc, f"delete_{kind}")(id)
-    typer.echo(f"The namespace {pc.namespace!r} now has no such {kind}.")
+    typer.echo(f"Deleted from {pc.namespace!r}. An id that it didn't have is no error.")

@@ -12,6 +12,7 @@ from rich.progress import MofNCompleteColumn, Progress
 from precontext.cli.display import console, error_console, plain
 from precontext.client import Precontext
 from precontext.job import Job
+from precontext.schemas.datasets import TABLE_FORMAT_OF_SUFFIX
 from precontext.schemas.errors import InvalidInput, Overloaded
 from precontext.schemas.formats import FORMAT_OF_SUFFIX
 from precontext.schemas.values import clean_text
@@ -147,6 +148,8 @@ class FolderSync:
 
 def _why_skipped(file: Path, folder: Path) -> str | None:
     if file.suffix.lower() not in FORMAT_OF_SUFFIX:
+        if file.suffix.lower() in TABLE_FORMAT_OF_SUFFIX:
+            return f"{file.suffix.lower()} (a table: use `precontext add-dataset`)"
         return f"{file.suffix.lower() or 'without extension'} (unsupported)"
     if not (file.is_file() and file.resolve().is_relative_to(folder.resolve())):
         return "linked from outside the folder"

@@ -88,7 +88,7 @@ class ClientBase:
         if self._has_own_index_settings:
             self._offer_index_settings()
         author = replace(self._author, traceparent=traceparent())
-        job_ids = settled(lambda: self._database.write(lambda db: store(db, author, *arguments)))
+        job_ids = settled(self._database.write, lambda db: store(db, author, *arguments))
         if job_ids and (redis_url := self._find_redis()):
             from precontext.workers.waking import wake_workers  # Readers never load Celery.
 

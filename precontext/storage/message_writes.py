@@ -47,11 +47,12 @@ def put(connection: Connection, author: Author, batches: Sequence[MessageBatch])
     for (key, message_id), message in latest.items():
         if message.pinned:
             _set_pinned(connection, key, message_id, True)
-    edited = [key for key, _, _, is_edit, _ in written if is_edit]
+    edited = [key for key, _, _, is_edit, *_ in written if is_edit]
     summaries.hide_around(
-        connection, [key for key, _, _, is_edit, is_late in written if is_edit or is_late]
+        connection, [key for key, _, _, is_edit, is_late, _ in written if is_edit or is_late]
     )
-    standing_notes.delete_of_messages(connection, edited)
+    outdated = [key for key, _, _, is_edit, _, has_notes in written if is_edit and not has_notes]
+    standing_notes.delete_of_messages(connection, outdated)
     job_ids = index.remove(connection, author, "message_key", edited)
     sizes: defaultdict[int, dict[int, int]] = defaultdict(dict)
     for key, conversation_key, message_id, *_ in written:
@@ -59,7 +60,7 @@ def put(connection: Connection, author: Author, batches: Sequence[MessageBatch])
         sizes[conversation_key][key] = len(message.body_json) + _SIZE_OF_ANY_MESSAGE
     names = {conversation.key: conversation.id for conversation in opened.values()}
     indexing = [job for key in sizes for job in _indexing_jobs(names[key], sizes[key])]
-    edits = [(key, id) for _, key, id, is_edit, _ in written if is_edit]
+    edits = [(key, id) for _, key, id, is_edit, *_ in written if is_edit]
     old = [name_of("message", names[key], each) for key, id in edits for each in (id, None)]
     erasing = erasures.after_edits(author, old, {key for key, _ in edits})
     return job_ids + jobs.add(connection, author, erasing + indexing)[len(erasing) :]
@@ -216,8 +217,8 @@ def _as_edit(earlier: NewMessage, later: NewMessage) -> NewMessage:
 
 def _upsert(
     connection: Connection, namespace: str, new: dict[tuple[int, str], NewMessage]
-) -> list[tuple[int, int, str, bool, bool]]:
-    """Of each that is new or changed: key, conversation key, id, is it an edit, is it late."""
+) -> list[tuple[int, int, str, bool, bool, bool]]:
+    """Of each that is written: key, conversation key, id, is it an edit, is it late, has notes."""
     described = [
         {
             "conversation_key": conversation_key,
@@ -256,7 +257,9 @@ def _upsert(
         ) stored
         ON CONFLICT (conversation_key, id) DO UPDATE
         SET body = excluded.body, fingerprint = excluded.fingerprint, role = excluded.role,
-            speaker = excluded.speaker, notes = NULL, compacted = NULL,
+            speaker = excluded.speaker, compacted = NULL,
+            -- Noting an imported message afresh would bring back what was forgotten.
+            notes = CASE WHEN message.fingerprint = excluded.fingerprint THEN message.notes END,
             revision = message.revision + 1, is_indexed = false, tokens = NULL, counted_with = NULL
         -- An edit, or a repeat of one whose job has failed.
         WHERE message.fingerprint <> excluded.fingerprint
@@ -267,7 +270,7 @@ def _upsert(
                 AND other.created_at > message.created_at
         ) OR created_at < (
             SELECT folded_at FROM precontext.conversations WHERE key = message.conversation_key
-        )
+        ), notes IS NOT NULL
         """,
         {"namespace": namespace, "messages": json.dumps(described, ensure_ascii=False)},
     )
