@@ -90,13 +90,13 @@ def test_a_wait_covers_the_erasure_of_what_a_write_replaces(site):
     pc = site.client()
     for text in (b"First.", b"Second."):
         site.drain()
-        pc.add_document("a", data=text, filename="a.txt")
+        job = pc.add_document("a", data=text, filename="a.txt")
     until = site.database.read(jobs.horizon)
     while site.database.read(lambda db: jobs.count_unfinished(db, "a", until, 1)):
         claims = site.claim()
         site.finish(claims, HANDLERS[claims[0].kind](site.runtime, claims))
     query = "SELECT origin_id FROM precontext.jobs WHERE kind = 'erase_object'"
-    assert site.sql(query) == [(until.last_job_id,)]
+    assert site.sql(query) == [(job.ids[0],)]
     assert list(site.objects().values()) == [b"Second."]
 
 

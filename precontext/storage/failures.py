@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from precontext.storage.database import Connection, int_array
+from precontext.storage.generations import CANCELLED
 from precontext.storage.jobs import CONVERSATION_KINDS, Kind
 
 ERASED_CAUSE = "The cause is erased, since what the job worked on was changed or deleted."
@@ -48,7 +49,8 @@ def erase_causes(
     connection.execute(
         f"""
         UPDATE precontext.jobs job SET error = %(erased)s
-        WHERE status = 'failed' AND namespace = %(namespace)s AND error <> %(erased)s AND (
+        WHERE status = 'failed' AND namespace = %(namespace)s
+            AND error NOT IN (%(erased)s, %(cancelled)s) AND (
             id < %(before)s::bigint AND kind = ANY(%(kinds)s::text[]) AND subject = ANY(ARRAY(
                 SELECT id FROM precontext.conversations WHERE key = ANY(%(keys)s::bigint[])
             )) OR kind IN ('{Kind.REINDEX}', '{Kind.REINDEX_PART}') OR {HAS_NO_SOURCE}
@@ -56,6 +58,7 @@ def erase_causes(
         """,
         {
             "erased": ERASED_CAUSE,
+            "cancelled": CANCELLED,
             "namespace": namespace,
             "before": before_id,
             "kinds": [kind.value for kind in CONVERSATION_KINDS],
