@@ -5,6 +5,7 @@ for ever inside `re`. None of them can be stopped from within, but a process can
 """
 
 import faulthandler
+import gc
 import os
 import pickle
 import signal
@@ -16,6 +17,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any, TypeVar
 
 import psutil
@@ -52,13 +54,19 @@ class Allowance:
 _idle: dict[int, list["_Child"]] = defaultdict(list)
 
 
+def prepare(module: str) -> None:
+    """Unless a child is idle, start one that imports the module while this process goes on."""
+    if not (idle := _idle[os.getpid()]):
+        idle.append(_Child(module))
+
+
 def confined(allowance: Allowance, function: Callable[..., T], *arguments: Any) -> T:
     """Returns or raises as the function does. Past the allowance, raises InvalidInput."""
     idle, child = _idle[os.getpid()], None
     with suppress(IndexError):
         child = idle.pop()
     if child is None or child.process.poll() is not None:
-        child = _Child()
+        child = _Child(function.__module__)
     is_reusable = False
     try:
         error, result = child.call(allowance, function, arguments)
@@ -68,6 +76,8 @@ def confined(allowance: Allowance, function: Callable[..., T], *arguments: Any) 
             idle.append(child)
         else:
             child.end()
+    if not is_reusable:
+        prepare(function.__module__)
     if isinstance(error, MemoryError):
         raise allowance.passed("the memory that it may have")
     if isinstance(error, RecursionError):
@@ -80,9 +90,9 @@ def confined(allowance: Allowance, function: Callable[..., T], *arguments: Any) 
 class _Child:
     """Not multiprocessing's, which would fork a threaded process or import the user's script."""
 
-    def __init__(self) -> None:
+    def __init__(self, module: str) -> None:
         self.process: Any = psutil.Popen(
-            [sys.executable, "-P", "-c", f"from {__name__} import _serve; _serve()"],
+            [sys.executable, "-P", "-c", f"from {__name__} import _serve; _serve({module!r})"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
@@ -138,13 +148,15 @@ class _Child:
         )
 
 
-def _serve() -> None:
+def _serve(module: str) -> None:
     """Answers calls until the parent is gone."""
     # A parent that is asked to stop finishes its job first.
     for name in (signal.SIGINT, signal.SIGTERM):
         signal.signal(name, signal.SIG_IGN)
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # What a library prints must not get among the answers.
+    import_module(module)
+    gc.freeze()
     with suppress(EOFError, BrokenPipeError):
         while True:
             pickle.dump(_answer(*pickle.load(sys.stdin.buffer)), answers)

@@ -14,7 +14,9 @@ from precontext.storage.jobs import Failure
 DEFAULT_TIMEOUT_SECONDS = 600
 
 _FAILURES_SHOWN = 5
-_SHORTEST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.003, 0.25
+_SHORTEST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.002, 0.25
+_LATENESS = 0.02
+"""An end is noticed within this share of the time that was waited."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,10 +39,15 @@ class Job:
     def wait(self, timeout: float | None = DEFAULT_TIMEOUT_SECONDS) -> None:
         """Return once what was written can be recalled. Raises JobFailed or WaitTimeout."""
         started = time.monotonic()
-        wait_until(lambda: self.status in ("done", "failed"), timeout, started)
+        if len(self.ids) > 1:  # Asking for a large batch is slow, and its last job ends late.
+            wait_until(Job(self.ids[-1:], self._database)._is_finished, timeout, started)
+        wait_until(self._is_finished, timeout, started)
         self._database.await_replica(seconds_left(timeout, started))
         if error := self.error:
             raise JobFailed(error)
+
+    def _is_finished(self) -> bool:
+        return not self.ids or self.status in ("done", "failed")
 
 
 def wait_until(is_finished: Callable[[], bool], timeout: float | None, started: float) -> None:
@@ -51,7 +58,7 @@ def wait_until(is_finished: Callable[[], bool], timeout: float | None, started: 
                 f"Jobs are still unfinished after {timeout:g} seconds. Nothing is lost: wait "
                 "longer, and check with `precontext status` that workers are running."
             )
-        time.sleep(min(max(waited / 10, _SHORTEST_PAUSE_SECONDS), _LONGEST_PAUSE_SECONDS))
+        time.sleep(min(max(waited * _LATENESS, _SHORTEST_PAUSE_SECONDS), _LONGEST_PAUSE_SECONDS))
 
 
 def seconds_left(timeout: float | None, started: float) -> float:

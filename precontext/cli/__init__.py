@@ -1,5 +1,7 @@
 """The `precontext` command. Commands import their work when run, so that --help is quick."""
 
+import atexit
+import gc
 import io
 import sys
 
@@ -20,6 +22,8 @@ from precontext.cli import (
     stack,
 )
 from precontext.schemas.errors import PrecontextError
+
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 app = typer.Typer(
     help="A context engine for LLM chat backends.",
@@ -45,6 +49,9 @@ for module in (
 
 
 def main() -> None:
+    # Imports make many objects and no garbage. Searching them, also at exit, only takes time.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     # Under an ASCII locale, printing Chinese would end in a traceback.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")

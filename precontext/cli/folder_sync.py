@@ -4,6 +4,7 @@ import os
 import time
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from rich.progress import MofNCompleteColumn, Progress
 from precontext.cli.display import console, error_console, plain
 from precontext.client import Precontext
 from precontext.job import Job
-from precontext.schemas.errors import InvalidInput, Overloaded
+from precontext.schemas.errors import InvalidInput, JobFailed, Overloaded, WaitTimeout
 from precontext.schemas.formats import FORMAT_OF_SUFFIX
 from precontext.schemas.values import clean_text
 
@@ -73,19 +74,14 @@ class FolderSync:
             console.print(plain(f"Skipped: {kinds}."))
 
     def _wait_for(self, job: Job) -> None:
-        started = time.monotonic()
-        has_warned = False
-        while (status := job.status) in ("queued", "running"):
-            time.sleep(0.05)
-            if (
-                status == "queued"
-                and time.monotonic() - started > _PATIENCE_SECONDS
-                and not has_warned
-            ):
+        try:
+            with suppress(WaitTimeout):
+                return job.wait(_PATIENCE_SECONDS)
+            if job.status == "queued":
                 error_console.print("Still queued. `precontext status` shows whether workers run.")
-                has_warned = True
-        if error := job.error:
-            self.problems.append(error)
+            job.wait(timeout=None)
+        except JobFailed as error:
+            self.problems.append(str(error))
             self._counts["added"] -= 1
 
     def _add_file(self, file: Path, name: str) -> None:

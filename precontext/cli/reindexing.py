@@ -1,12 +1,12 @@
 """The command `reindex`."""
 
-import time
+from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from precontext.cli import options
-from precontext.schemas.errors import InvalidInput
+from precontext.schemas.errors import InvalidInput, WaitTimeout
 
 if TYPE_CHECKING:
     from precontext.client import Precontext
@@ -62,7 +62,8 @@ def _follow(pc: "Precontext", job: "Job") -> None:
             if (under_way := pc.index_status().reindexing) and under_way.sources is not None:
                 done = max(under_way.sources - under_way.sources_left, 0)
                 progress.update(task, total=under_way.sources, completed=done)
-            time.sleep(_REFRESH_SECONDS)
+            with suppress(WaitTimeout):
+                job.wait(_REFRESH_SECONDS)
     job.wait()
 
 

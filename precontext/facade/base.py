@@ -89,11 +89,15 @@ class ClientBase:
             self._offer_index_settings()
         author = replace(self._author, traceparent=traceparent())
         job_ids = settled(lambda: self._database.write(lambda db: store(db, author, *arguments)))
-        if job_ids and (redis_url := self._find_redis()):
-            from precontext.workers.waking import wake_workers  # Readers never load Celery.
+        if job_ids:
+            self._wake_workers()
+        return Job(job_ids, self._database)
+
+    def _wake_workers(self) -> None:
+        if redis_url := self._find_redis():
+            from precontext.workers.waking import wake_workers  # Readers never load redis-py.
 
             wake_workers(redis_url)
-        return Job(job_ids, self._database)
 
     def _offer_index_settings(self) -> None:
         """A new namespace is indexed as this client was told to, not as the workers were."""

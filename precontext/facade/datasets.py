@@ -88,7 +88,7 @@ class DatasetMethods(ClientBase):
 
     def delete_dataset(self, id: str) -> Job:
         job = self._submit("delete_dataset", id=id)
-        self._database.read(lambda db: dataset_cache.sweep(db, self.settings))
+        self._database.read(lambda db: dataset_cache.remove_deleted(db, self.settings))
         return job
 
     def list_datasets(self) -> list[DatasetInfo]:

@@ -53,12 +53,6 @@ class JobMethods(ClientBase):
         self._wake_workers()
         return retried
 
-    def _wake_workers(self) -> None:
-        from precontext.workers.waking import wake_workers  # Readers never load Celery.
-
-        if redis_url := self._find_redis():
-            wake_workers(redis_url)
-
 
 def _checked(id: int) -> int:
     with checking("job id"):

@@ -1,5 +1,6 @@
 """The HTTP application."""
 
+import gc
 from functools import cache, partial
 
 from fastapi import FastAPI
@@ -15,7 +16,7 @@ from precontext.telemetry.logs import log_without_text
 from precontext.text.terms import query_terms
 from precontext.text.tokens import tokenizer_named
 
-ROUTERS = [routes.router, events.router, health.router, metrics.router, inspector.router]
+ROUTERS = [events.router, health.router, metrics.router, inspector.router]
 
 
 def create_app(settings: Settings | None = None) -> FastAPI:
@@ -35,6 +36,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     app.add_middleware(Gate, keyring=app.state.keyring)
     app.add_middleware(Observer)
     errors.map_errors(app)
+    app.router.routes += routes.ROUTES
     for router in ROUTERS:
         app.include_router(router)
     app.openapi = cache(partial(openapi.describe, app))  # type: ignore[method-assign]
@@ -48,4 +50,6 @@ def warm_app() -> FastAPI:
     Query("Hello", settings).baseline(settings.embedder)
     tokenizer_named()
     query_terms("Hello 你好")
-    return create_app(settings)
+    app = create_app(settings)
+    gc.freeze()  # No request waits while the collector searches all that.
+    return app

@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import shutil
 import tempfile
 import time
@@ -17,6 +18,7 @@ from precontext.storage.database import Connection
 
 _SWEEP_SECONDS = 30
 _NEW_FOLDER_SECONDS = 10
+_PART_NAME = re.compile(r"[0-9a-f]{32}\.parquet")
 
 _last_swept: dict[Path, float] = {}
 
@@ -75,25 +77,39 @@ def workspace(settings: Settings) -> Iterator[Workspace]:
 
 def sweep(connection: Connection, settings: Settings) -> None:
     """Remove what the database no longer has, what killed processes left, and what doesn't fit."""
-    root, cache = _root(settings), _cache_of(connection, settings)
+    cache = remove_deleted(connection, settings)
     _last_swept[cache] = time.monotonic()
-    cached = {UUID(path.stem): path for path in cache.glob(f"{'[0-9a-f]' * 32}.parquet")}
-    for file in cached.keys() - dataset_files.existing(connection, cached):
-        cached[file].unlink(missing_ok=True)
-    for folder in root.glob("work/*"):
-        with suppress(OSError):
-            _remove_if_abandoned(folder)
     sizes = []
-    for path in root.glob("*/*.parquet"):
-        with suppress(FileNotFoundError):
-            status = path.stat()
-            sizes.append((status.st_mtime, status.st_size, path))
+    for folder in _root(settings).glob("*"):
+        for entry in _parts_in(folder):
+            with suppress(FileNotFoundError):
+                status = entry.stat()
+                sizes.append((status.st_mtime, status.st_size, entry.path))
     room = settings.dataset_cache_mb * 1_000_000
     for _, size, path in sorted(sizes, reverse=True):
         if size > room:
-            path.unlink(missing_ok=True)
+            Path(path).unlink(missing_ok=True)
         else:
             room -= size
+
+
+def remove_deleted(connection: Connection, settings: Settings) -> Path:
+    """The part of a sweep that a delete needs. Returns this database's folder."""
+    cache = _cache_of(connection, settings)
+    cached = {UUID(entry.name[:32]): entry for entry in _parts_in(cache)}
+    for file in cached.keys() - dataset_files.existing(connection, cached):
+        Path(cached[file]).unlink(missing_ok=True)
+    for folder in _root(settings).glob("work/*"):
+        with suppress(OSError):
+            _remove_if_abandoned(folder)
+    return cache
+
+
+def _parts_in(folder: Path) -> list[os.DirEntry[str]]:
+    """Not `glob`: with thousands of files, making its paths takes most of a sweep."""
+    with suppress(OSError), os.scandir(folder) as entries:
+        return [entry for entry in entries if _PART_NAME.fullmatch(entry.name)]
+    return []
 
 
 def _keep(path: Path, cache: Path) -> None:

@@ -20,7 +20,7 @@ from precontext.storage import (
     tombstones,
 )
 from precontext.storage.conversations import Conversation
-from precontext.storage.database import Connection, column, rows
+from precontext.storage.database import Connection, column, int_array, rows
 from precontext.storage.erasures import Deletion, name_of
 from precontext.storage.jobs import BATCH_SIZE, Author, Kind, NewJob, Priority
 from precontext.text.markup import speaker_of
@@ -293,9 +293,12 @@ def _indexing_jobs(conversation: str, sizes: dict[int, int]) -> Iterator[NewJob]
 
 def _bury(connection: Connection, namespace: str, gone: Sequence[Conversation]) -> None:
     """Delete conversations, and leave a tombstone for each of their messages."""
-    for conversation in gone:
-        query = "SELECT id FROM precontext.messages WHERE conversation_key = %s::bigint"
-        ids = column(connection, query, (conversation.key,))
-        tombstones.leave(connection, namespace, [(conversation.id, id) for id in ids])
-    conversations.drop(connection, [conversation.key for conversation in gone])
+    names = {conversation.key: conversation.id for conversation in gone}
+    query = """
+        SELECT conversation_key, id FROM precontext.messages
+        WHERE conversation_key = ANY(%s::bigint[])
+    """
+    found = rows(connection, query, (int_array(names),))
+    tombstones.leave(connection, namespace, [(names[key], id) for key, id in found])
+    conversations.drop(connection, list(names))
     jobs.erase_failures(connection, namespace, jobs.CONVERSATION_KINDS, [each.id for each in gone])

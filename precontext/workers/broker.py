@@ -7,8 +7,7 @@ from celery import Celery
 from celery.loaders.app import AppLoader
 from redis.connection import parse_url
 
-WAKE_TASK = "precontext.wake"
-QUEUE = "precontext:wake"
+from precontext.workers.waking import QUEUE
 
 _TIMEOUT_SECONDS = 2
 
@@ -39,7 +38,6 @@ def celery_app(redis_url: str) -> Celery:
         },
         task_default_queue=QUEUE,
         task_ignore_result=True,
-        task_publish_retry=False,
         worker_cancel_long_running_tasks_on_connection_loss=True,
         worker_enable_remote_control=False,
         worker_hijack_root_logger=False,

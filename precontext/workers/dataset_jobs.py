@@ -7,6 +7,7 @@ from itertools import accumulate
 from typing import TYPE_CHECKING
 from uuid import UUID
 
+from precontext import confinement
 from precontext.schemas.datasets import MAX_BATCH_BYTES, Source
 from precontext.storage import dataset_cache, dataset_files, dataset_updates, datasets, objects
 from precontext.storage.database import Connection
@@ -24,6 +25,7 @@ _PAUSE_SECONDS = 0.2
 
 def load_dataset(runtime: Runtime, claims: list[Claim]) -> Commit:
     (claim,) = claims  # A dataset's job fills a batch.
+    confinement.prepare("precontext.datasets.building")
     namespace, input_id = claim.author.namespace, claim.arguments["input"]
     with dataset_cache.workspace(runtime.settings) as space:
         path = space.folder / "input"

@@ -1,23 +1,25 @@
 """Wakes workers after a write, without making the write wait for Redis."""
 
+import base64
+import json
 import logging
 import os
 import threading
 import time
-from functools import cached_property
+from uuid import uuid4
 
 import redis
-from celery import Celery
-from kombu.exceptions import KombuError
 
 from precontext.schemas.errors import PrecontextError
-from precontext.workers.broker import QUEUE, WAKE_TASK, celery_app
 from precontext.workers.streams import connect_redis
 
 logger = logging.getLogger(__name__)
 
+WAKE_TASK = "precontext.wake"
+QUEUE = "precontext:wake"
+
 # A woken worker takes all that is ready, so a burst of writes needs few wake-ups.
-_PAUSE_SECONDS = 0.02
+_PAUSE_SECONDS = 0.005
 _ENOUGH_WAITING = 8
 _IDLE_SECONDS = 30
 
@@ -52,17 +54,28 @@ class _Waker:
 
     def _send(self) -> None:
         try:
-            if connect_redis(self._redis_url).llen(QUEUE) < _ENOUGH_WAITING:
-                self._celery.send_task(WAKE_TASK, ignore_result=True)
+            client = connect_redis(self._redis_url)
+            if client.llen(QUEUE) < _ENOUGH_WAITING:
+                client.lpush(QUEUE, _wake_up())
             self._is_failing = False
-        except (redis.RedisError, KombuError, OSError, PrecontextError) as error:
+        except (redis.RedisError, OSError, PrecontextError) as error:
             if not self._is_failing:
                 logger.warning("Redis can't be reached, so jobs will start later: %s", error)
             self._is_failing = True
 
-    @cached_property
-    def _celery(self) -> Celery:
-        return celery_app(self._redis_url)
+
+def _wake_up() -> str:
+    """In Celery's protocol 2. Importing Celery would cost a first write more than all the rest."""
+    id = str(uuid4())
+    route = {"exchange": "", "routing_key": QUEUE}
+    message = {
+        "headers": {"task": WAKE_TASK, "id": id},
+        "properties": {"body_encoding": "base64", "delivery_tag": id, "delivery_info": route},
+        "content-type": "application/json",
+        "content-encoding": "utf-8",
+        "body": base64.b64encode(b"[[], {}, {}]").decode(),
+    }
+    return json.dumps(message)
 
 
 _wakers: dict[tuple[int, str], _Waker] = {}

@@ -2,7 +2,10 @@
 
 import re
 from collections import Counter, defaultdict
+from contextlib import suppress
 from decimal import Context, Decimal, DecimalException, Inexact, InvalidOperation, localcontext
+from operator import itemgetter
+from types import NoneType
 from typing import Any
 
 from precontext.text.compaction.json_text import Number
@@ -31,13 +34,29 @@ def aggregates(rows: list[Any]) -> dict[str, dict[str, Any]]:
     _collect(rows, "", columns, _FLATTENED_LEVELS)
     described = {}
     for name, values in columns.items():
-        if figures := _figures(name, [value for value in values if isinstance(value, str | bool)]):
+        is_flat = set(map(type, values)).isdisjoint((dict, list))
+        flat = values if is_flat else [value for value in values if isinstance(value, str | bool)]
+        if figures := _figures(name, flat):
             missing = len(rows) - len(values)
             described[name] = figures | ({"missing": missing} if missing > 0 else {})
     return described
 
 
 def _collect(rows: list[Any], prefix: str, columns: dict[str, list[Any]], levels: int) -> None:
+    for key, values in _by_key(rows).items():
+        # A key with a dot must not be counted together with the path that looks like it.
+        name = f"{prefix}[{key}]" if "." in str(key) else f"{prefix}{key}"
+        kinds = set(map(type, values))
+        columns[name] += [v for v in values if v is not None] if NoneType in kinds else values
+        if levels > 1 and dict in kinds:
+            nested = [value for value in values if isinstance(value, dict)]
+            _collect(nested, f"{name}.", columns, levels - 1)
+
+
+def _by_key(rows: list[Any]) -> dict[Any, list[Any]]:
+    if set(map(type, rows)) == {dict} and len(set(map(len, rows))) == 1:
+        with suppress(KeyError):  # Most row sets are even, and need no loop in Python.
+            return {key: list(map(itemgetter(key), rows)) for key in rows[0]}
     found: dict[Any, list[Any]] = defaultdict(list)
     for row in rows:
         if isinstance(row, dict | list):
@@ -45,12 +64,7 @@ def _collect(rows: list[Any], prefix: str, columns: dict[str, list[Any]], levels
                 found[key].append(value)
         else:
             found["value"].append(row)
-    for key, values in found.items():
-        # A key with a dot must not be counted together with the path that looks like it.
-        name = f"{prefix}[{key}]" if "." in str(key) else f"{prefix}{key}"
-        columns[name] += [value for value in values if value is not None]
-        if levels > 1 and (nested := [value for value in values if isinstance(value, dict)]):
-            _collect(nested, f"{name}.", columns, levels - 1)
+    return found
 
 
 def _figures(name: str, values: list[Any]) -> dict[str, Any]:
@@ -86,7 +100,9 @@ def _of_numbers(texts: list[str]) -> dict[str, Any]:
 
 
 def _of_labels(values: list[Any]) -> dict[str, Any]:
-    counts = Counter(str(value).lower() if isinstance(value, bool) else value for value in values)
+    counts = Counter(values)
+    if True in counts or False in counts:
+        counts = Counter(str(each).lower() if isinstance(each, bool) else each for each in values)
     if _are_comparable_times(counts):
         return {"min": min(counts), "max": max(counts)}
     top = {

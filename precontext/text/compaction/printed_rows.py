@@ -4,7 +4,7 @@ import ast
 import csv
 import io
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -60,17 +60,22 @@ def _table(text: str, delimiter: str) -> list[dict[str, Any]] | None:
     names = [name.strip() for name in next(reader, [])]
     if len(set(names)) < max(2, len(names)) or not all(map(_COLUMN_NAME.fullmatch, names)):
         return None
-    body = list(reader)
-    if len(body) < _LEAST_ROWS or set(map(len, body)) != {len(names)}:
+    cells: list[str] = []  # A list kept for each row would keep the garbage collector busy.
+    for row in reader:
+        if len(row) != len(names):
+            return None
+        cells += row
+    if len(cells) < _LEAST_ROWS * len(names):
         return None
-    columns = [_values(list(map(str.strip, cells))) for cells in zip(*body, strict=True)]
+    columns = [_values(cells[start :: len(names)]) for start in range(len(names))]
     if not any(2 * list(map(type, each)).count(Number) > len(each) for each in columns):
         return None
     return [dict(zip(names, row, strict=False)) for row in zip(*columns, strict=True)]
 
 
-def _values(cells: list[str]) -> list[str | None]:
-    if all(map(_NUMBER.fullmatch, cells)):
-        return list(map(Number, cells))
-    known = {cell: Number(cell) if _NUMBER.fullmatch(cell) else cell or None for cell in set(cells)}
+def _values(cells: Sequence[str]) -> list[str | None]:
+    known: dict[str, str | None] = {}
+    for cell in set(cells):
+        text = cell.strip()
+        known[cell] = Number(text) if _NUMBER.fullmatch(text) else text or None
     return list(map(known.__getitem__, cells))
