@@ -1,0 +1,1 @@
+"""Every public method, through every interface that has it."""
