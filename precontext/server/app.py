@@ -16,7 +16,7 @@ from precontext.telemetry.logs import log_without_text
 from precontext.text.terms import query_terms
 from precontext.text.tokens import tokenizer_named
 
-ROUTERS = [events.router, health.router, metrics.router, inspector.router]
+ROUTERS = [routes.router, events.router, health.router, metrics.router, inspector.router]
 
 
 def create_app(settings: Settings | None = None) -> FastAPI:
@@ -36,7 +36,6 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     app.add_middleware(Gate, keyring=app.state.keyring)
     app.add_middleware(Observer)
     errors.map_errors(app)
-    app.router.routes += routes.ROUTES
     for router in ROUTERS:
         app.include_router(router)
     app.openapi = cache(partial(openapi.describe, app))  # type: ignore[method-assign]

@@ -5,9 +5,8 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from anyio import CapacityLimiter, to_thread
-from fastapi import Request, Response
+from fastapi import APIRouter, Request, Response
 from pydantic_core import to_json
-from starlette.routing import Route
 
 from precontext.client import Precontext
 from precontext.schemas.errors import InvalidInput
@@ -64,5 +63,6 @@ def _arguments(operation: Operation, request: Request, body: bytes) -> dict[str,
     return {**given, **request.path_params}
 
 
-# Starlette's own: FastAPI's would solve dependencies on each request, and these have none.
-ROUTES = [Route(each.route, _endpoint(each), methods=[each.verb]) for each in OPERATIONS]
+router = APIRouter()
+for each in OPERATIONS:
+    router.add_api_route(each.route, _endpoint(each), methods=[each.verb], include_in_schema=False)
