@@ -105,9 +105,9 @@ READS = [
     Case("compact", lambda m, id: {"content": m.row_set(200)}, "200 rows"),
     Case("compact", lambda m, id: {"content": m.text(10)}, "10 paragraphs"),
     Case("count_tokens", lambda m, id: {"messages": m.messages(20)}, "20 messages"),
-    Case("close", is_slow=True),
     Case("export_namespace", lambda m, id: {"path": m.folder / f"{uuid4()}.jsonl.gz"},
          "4 sources", "export {path}", **_SMALL),
+    Case("close", is_slow=True),
 ]
 WRITES = [
     Case("add_document", lambda m, id: _file(id, "markdown", m.text(2)), "2 paragraphs",
