@@ -1,6 +1,7 @@
 """Searches everything that a stack stores for two markers, without knowing what is where."""
 
 import json
+import tempfile
 
 from psycopg import sql
 
@@ -69,4 +70,7 @@ def _content(path):
         return path.read_bytes()
     import duckdb
 
-    return str(duckdb.connect().execute("FROM read_parquet(?)", [str(path)]).fetchall()).encode()
+    # A copy, since a sweep may remove the file while DuckDB is starting.
+    with tempfile.NamedTemporaryFile(buffering=0) as copy:
+        copy.write(path.read_bytes())
+        return str(duckdb.read_parquet(copy.name).fetchall()).encode()

@@ -143,6 +143,11 @@ class TestConfinement:
             confined(replace(AMPLE, **limits), *call)
         assert confined(AMPLE, len, "还在") == 2
 
+    def test_memory_that_an_earlier_call_kept_counts_against_no_other(self):
+        keep = "import sys; sys.kept = b'x' * 250_000_000"
+        confined(replace(AMPLE, megabytes=1_000), exec, keep)
+        assert confined(AMPLE, time.sleep, 0.2) is None
+
     def test_a_child_that_was_killed_from_outside_is_no_fault_of_the_input(self):
         with pytest.raises(Unavailable):
             confined(AMPLE, signal.raise_signal, signal.SIGKILL)

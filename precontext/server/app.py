@@ -1,5 +1,6 @@
 """The HTTP application."""
 
+import gc
 from functools import cache, partial
 
 from fastapi import FastAPI
@@ -48,4 +49,6 @@ def warm_app() -> FastAPI:
     Query("Hello", settings).baseline(settings.embedder)
     tokenizer_named()
     query_terms("Hello 你好")
-    return create_app(settings)
+    app = create_app(settings)
+    gc.freeze()  # No request waits while the collector searches all that.
+    return app

@@ -17,7 +17,7 @@ from precontext.workers.streams import connect_redis
 logger = logging.getLogger(__name__)
 
 # A woken worker takes all that is ready, so a burst of writes needs few wake-ups.
-_PAUSE_SECONDS = 0.02
+_PAUSE_SECONDS = 0.01
 _ENOUGH_WAITING = 8
 _IDLE_SECONDS = 30
 
