@@ -9,6 +9,7 @@ import tempfile
 import threading
 import time
 from collections import Counter
+from contextlib import suppress
 from decimal import Decimal
 from pathlib import Path
 from uuid import uuid4
@@ -50,12 +51,17 @@ def timed(work):
 
 
 def peak_memory_of(processes, work):
-    """The most that any one of the processes holds while the work runs, in bytes."""
+    """The most that one of the processes holds with its children during the work, in bytes."""
     finished, peak = threading.Event(), [0]
+
+    def with_children(process):
+        with suppress(psutil.NoSuchProcess):
+            return sum(each.memory_info().rss for each in [process, *process.children()])
+        return 0
 
     def watch():
         while not finished.wait(0.05):
-            peak[0] = max(peak[0], *(each.memory_info().rss for each in processes))
+            peak[0] = max(peak[0], *map(with_children, processes))
 
     watcher = threading.Thread(target=watch)
     watcher.start()

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 
 from precontext.schemas.errors import JobFailed, WaitTimeout
 from precontext.schemas.results import JobStatus
-from precontext.storage import jobs
+from precontext.storage import progress
 from precontext.storage.database import Database
-from precontext.storage.jobs import Failure
+from precontext.storage.progress import Failure
 
 DEFAULT_TIMEOUT_SECONDS = 600
 
@@ -28,12 +28,12 @@ class Job:
 
     @property
     def status(self) -> JobStatus:
-        return self._database.read(lambda connection: jobs.status_of(connection, self.ids))
+        return self._database.read(lambda connection: progress.status_of(connection, self.ids))
 
     @property
     def error(self) -> str | None:
         """The cause, if the work has failed."""
-        failures = self._database.read(lambda db: jobs.failures_among(db, self.ids))
+        failures = self._database.read(lambda db: progress.failures_among(db, self.ids))
         return describe(failures) if failures else None
 
     def wait(self, timeout: float | None = DEFAULT_TIMEOUT_SECONDS) -> None:

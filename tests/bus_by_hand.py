@@ -7,7 +7,7 @@ from uuid import uuid4
 from ledger import Ledger
 
 from precontext import Precontext
-from precontext.storage import jobs
+from precontext.storage import progress
 from precontext.storage.database import connect
 from precontext.storage.schema import migrate
 from precontext.workers.bus import Consumer
@@ -96,6 +96,8 @@ class BusLedger(Ledger):
     def settle(self, **handlers):
         """Consume all events, and run all jobs to their end."""
         self.consume()
-        while (counts := self.database.read(jobs.count_by_status))["queued"] + counts["running"]:
+        while (counts := self.database.read(progress.count_by_status))["queued"] + counts[
+            "running"
+        ]:
             release_parked(self.database, self.redis_url)
             self.run_ready_jobs(**handlers)

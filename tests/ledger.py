@@ -1,7 +1,7 @@
 """Runs jobs by hand, on a database that no worker touches."""
 
 from precontext import Precontext
-from precontext.storage import jobs, leases
+from precontext.storage import leases, progress
 from precontext.storage.database import Database
 from precontext.storage.turns import Turns
 from precontext.workers.handlers import HANDLERS
@@ -34,7 +34,7 @@ class Ledger:
     def drain(self, besides=0, **handlers):
         """Run all jobs to their end, besides so many that the test has claimed."""
         runner = Runner(self.runtime, HANDLERS | handlers, lambda: None)
-        while (counts := self.database.read(jobs.count_by_status))["queued"] + counts[
+        while (counts := self.database.read(progress.count_by_status))["queued"] + counts[
             "running"
         ] > besides:
             runner.drain()

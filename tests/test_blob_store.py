@@ -7,7 +7,7 @@ from deployment import Deployment
 
 from precontext import Precontext
 from precontext.schemas.errors import InvalidInput, Unavailable
-from precontext.storage import blob_store, documents, jobs, objects
+from precontext.storage import blob_store, documents, objects, progress
 from precontext.storage.blob_store import BlobStore
 from precontext.storage.jobs import Kind
 from precontext.workers.handlers import HANDLERS
@@ -91,8 +91,8 @@ def test_a_wait_covers_the_erasure_of_what_a_write_replaces(site):
     for text in (b"First.", b"Second."):
         site.drain()
         job = pc.add_document("a", data=text, filename="a.txt")
-    until = site.database.read(jobs.horizon)
-    while site.database.read(lambda db: jobs.count_unfinished(db, "a", until, 1)):
+    until = site.database.read(progress.horizon)
+    while site.database.read(lambda db: progress.count_unfinished(db, "a", until, 1)):
         claims = site.claim()
         site.finish(claims, HANDLERS[claims[0].kind](site.runtime, claims))
     query = "SELECT origin_id FROM precontext.jobs WHERE kind = 'erase_object'"

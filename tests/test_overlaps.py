@@ -11,7 +11,7 @@ from test_retention import let_pass
 
 from precontext import InvalidInput
 from precontext.local import backups
-from precontext.storage import jobs
+from precontext.storage import progress
 from precontext.storage.database import connect
 from precontext.storage.jobs import Kind
 
@@ -96,9 +96,9 @@ def test_the_failed_parts_of_a_cancelled_reindex_expire_with_it(site):
     site.drain(embed_part=quoting)
     site.pc.cancel_reindex()
     site.drain()
-    assert site.database.read(jobs.count_by_status)["failed"] > 1
+    assert site.database.read(progress.count_by_status)["failed"] > 1
     let_pass(site, 1_000)
-    assert site.database.read(jobs.count_by_status)["failed"] == 0
+    assert site.database.read(progress.count_by_status)["failed"] == 0
 
 
 @pytest.mark.parametrize("is_indexed", [False, True])

@@ -6,7 +6,7 @@ from ledger import Ledger
 from samples import user
 
 from precontext import JobFailed, NotFound
-from precontext.storage import job_records, jobs, retention
+from precontext.storage import job_records, progress, retention
 from precontext.workers.housekeeping import remove_expired
 
 USAGE = {"model": "gpt-4o", "input_tokens": 10, "output_tokens": 1}
@@ -38,14 +38,14 @@ def test_done_jobs_go_in_batches_and_their_ids_stay_good(ledger, monkeypatch):
     monkeypatch.setattr(retention, "BATCH_ROWS", 2)
     job = ledger.pc.add_documents([{"id": n, "text": "退款"} for n in range(5)])
     ledger.settle()
-    stored, counts = count(ledger, "jobs"), ledger.database.read(jobs.count_by_status)
-    newest = ledger.database.read(jobs.horizon).last_job_id
+    stored, counts = count(ledger, "jobs"), ledger.database.read(progress.count_by_status)
+    newest = ledger.database.read(progress.horizon).last_job_id
     let_pass(ledger, 6)
     assert count(ledger, "jobs") == stored == counts["done"]
     let_pass(ledger, 2)
     assert count(ledger, "jobs") == 1
-    assert ledger.database.read(jobs.count_by_status) == counts
-    assert ledger.database.read(jobs.horizon).last_job_id == newest
+    assert ledger.database.read(progress.count_by_status) == counts
+    assert ledger.database.read(progress.horizon).last_job_id == newest
     ledger.database.read(lambda db: job_records.check_own(db, "a", [*job.ids, newest]))
     with pytest.raises(NotFound):
         ledger.database.read(lambda db: job_records.check_own(db, "a", [newest + 1]))

@@ -14,7 +14,7 @@ from precontext import OutcomeUnknown, Precontext
 from precontext.local import postgres, processes, valkey, workers
 from precontext.local.folder import StackFolder
 from precontext.settings import Settings
-from precontext.storage import jobs
+from precontext.storage import progress
 from precontext.storage.database import Database, scalar
 from precontext.workers.streams import connect_redis
 
@@ -66,11 +66,11 @@ class Injector:
         self._publisher.publish(Write("add_messages", arguments))
         with suppress(OutcomeUnknown):
             patiently(lambda: self._probe.add_document("probe", marker))
-        until = patiently(lambda: read(jobs.horizon))
+        until = patiently(lambda: read(progress.horizon))
         return lambda: (
             self._publisher.is_stored()
             and not any(
-                read(lambda db, name=name: jobs.count_unfinished(db, name, until, 1))
+                read(lambda db, name=name: progress.count_unfinished(db, name, until, 1))
                 for name in [*names, "probe"]
             )
             and bool(self._probe.search(marker, conversation=marker, mode="keyword"))
@@ -95,7 +95,7 @@ class Injector:
         self._kill([server, *server.children()])
 
     def _black_out(self) -> None:
-        patiently(lambda: self._database.read(jobs.horizon))
+        patiently(lambda: self._database.read(progress.horizon))
         (server,) = self._living(postgres.NAME)
         (supervisor,) = self._living(processes.SUPERVISOR)
         supervisor.suspend()  # Or it would start them again at once.

@@ -1,8 +1,8 @@
 """Where a provider's cache should keep a prompt."""
 
-import hashlib
 from collections.abc import Sequence
 
+from precontext.schemas.digests import digest_of
 from precontext.schemas.messages import ChatMessage
 
 
@@ -28,9 +28,7 @@ def breakpoints(
 
 def cache_key(namespace: str, conversation: str | None, user: str | None) -> str:
     """A hash, so that the provider learns no ids."""
-    return hashlib.blake2b(
-        repr((namespace, conversation or user)).encode(), digest_size=16
-    ).hexdigest()
+    return digest_of(repr((namespace, conversation or user))).hex()
 
 
 def _last(roles: Sequence[str], role: str, end: int) -> int:

@@ -5,7 +5,7 @@ from precontext.assembly.dialogue import LONGEST_WINDOW, Dialogue
 from precontext.assembly.digest import Past
 from precontext.schemas.results import Lag
 from precontext.schemas.window import WindowPolicy
-from precontext.storage import jobs, messages
+from precontext.storage import messages, progress
 from precontext.storage.database import Connection
 
 _DOCUMENTS_COUNTED_UP_TO = 1_000
@@ -19,7 +19,7 @@ def measure_lag(
     data: DataSlot,
     policy: WindowPolicy,
 ) -> Lag:
-    documents = jobs.count_unindexed_documents(connection, namespace, _DOCUMENTS_COUNTED_UP_TO)
+    documents = progress.count_unindexed_documents(connection, namespace, _DOCUMENTS_COUNTED_UP_TO)
     datasets = sum(each.is_behind for each in data.datasets)
     conversation, window = dialogue.conversation, dialogue.window
     if conversation is None:

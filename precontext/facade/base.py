@@ -16,7 +16,7 @@ from precontext.schemas.errors import JobFailed, Unavailable
 from precontext.schemas.models import read_models_file
 from precontext.schemas.values import check_namespace
 from precontext.settings import load_settings
-from precontext.storage import jobs, scopes
+from precontext.storage import progress, scopes
 from precontext.storage.back_pressure import Limits
 from precontext.storage.commits import settled
 from precontext.storage.database import Database
@@ -55,18 +55,18 @@ class ClientBase:
         from precontext.workers.streams import backlog_check
 
         read, started = self._database.read, time.monotonic()
-        until = read(jobs.horizon)
+        until = read(progress.horizon)
         redis_url = self._find_redis()
         if is_stored := redis_url and backlog_check(redis_url, self.namespace):
             wait_until(is_stored, timeout, started)
-        until = replace(read(jobs.horizon), time=until.time, has_bus=bool(is_stored))
+        until = replace(read(progress.horizon), time=until.time, has_bus=bool(is_stored))
         wait_until(
-            lambda: not read(lambda db: jobs.count_unfinished(db, self.namespace, until, 1)),
+            lambda: not read(lambda db: progress.count_unfinished(db, self.namespace, until, 1)),
             timeout,
             started,
         )
         self._database.await_replica(seconds_left(timeout, started))
-        failures = read(lambda db: jobs.failures_within(db, self._author, until))
+        failures = read(lambda db: progress.failures_within(db, self._author, until))
         if new := [each for each in failures if each.job_id not in self._reported_failures]:
             self._reported_failures.update(each.job_id for each in new)
             raise JobFailed(describe(new))

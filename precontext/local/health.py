@@ -7,8 +7,8 @@ from redis.retry import Retry
 
 from precontext.schemas.errors import InvalidInput, Unavailable
 from precontext.storage.database import connect
-from precontext.storage.jobs import count_by_status
 from precontext.storage.model_results import count_by_outcome
+from precontext.storage.progress import count_by_status
 
 TIMEOUT_SECONDS = 5
 

@@ -4,7 +4,6 @@ It holds no text. A ranking's key has its scope's version, which any write chang
 are always read afresh. So a hit can be neither stale nor something deleted.
 """
 
-import hashlib
 import threading
 from collections.abc import Callable
 from functools import cache
@@ -12,6 +11,7 @@ from typing import Any, TypeVar
 
 from cachetools import TTLCache
 
+from precontext.schemas.digests import digest_of
 from precontext.settings import Settings
 
 T = TypeVar("T")
@@ -27,7 +27,7 @@ class ResultCache:
         self._lock = threading.Lock()
 
     def get(self, key: tuple[Any, ...], compute: Callable[[], T], *, refresh: bool = False) -> T:
-        digest = hashlib.blake2b(repr(key).encode(), digest_size=16).digest()
+        digest = digest_of(repr(key))
         with self._lock:
             found: T | None = None if refresh else self._entries.get(digest)
         if found is not None:

@@ -1,11 +1,12 @@
 """The envelope of a bus event: a CloudEvent in JSON."""
 
-import hashlib
 import json
 from datetime import datetime
 from typing import Any, Literal
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, field_validator
+
+from precontext.schemas.digests import digest_of
 
 TYPE_PREFIX = "precontext."
 MAX_EVENT_BYTES = 150_000_000
@@ -30,4 +31,4 @@ class Event(BaseModel):
     @property
     def digest(self) -> bytes:
         """Events with the same source and id are the same event."""
-        return hashlib.blake2b(json.dumps([self.source, self.id]).encode(), digest_size=16).digest()
+        return digest_of(json.dumps([self.source, self.id]))

@@ -1,6 +1,5 @@
 """Chat messages in the OpenAI format, plus an id, a time and a pin."""
 
-import hashlib
 import json
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
@@ -9,6 +8,7 @@ from uuid import uuid4
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
+from precontext.schemas.digests import digest_of
 from precontext.schemas.values import MAX_TEXT_CHARS, Id, check_batch, clean_json, up_to
 
 MAX_BATCH_MESSAGES = 100_000
@@ -112,7 +112,7 @@ class NewMessage(_Open):
     @property
     def fingerprint(self) -> bytes:
         """Equal for a repeat of the same message."""
-        return hashlib.blake2b(self.body_json.encode(), digest_size=16).digest()
+        return digest_of(self.body_json)
 
 
 class MessageBatch(BaseModel):

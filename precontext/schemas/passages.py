@@ -1,12 +1,13 @@
 """Passages on their way into the index, and their ranks on the way out."""
 
-import hashlib
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
+
+from precontext.schemas.digests import digest_of
 
 Numbers = NDArray[np.int64]
 """Of passages in one scope."""
@@ -41,4 +42,4 @@ class NewPassage:
     def digest(self) -> bytes:
         """Passages with equal digests are indexed alike, wherever they stand."""
         indexed = f"{self.embedded_text}\0{self.term_lines}\0{self.units}"
-        return hashlib.blake2b(indexed.encode(), digest_size=16).digest()
+        return digest_of(indexed)

@@ -1,10 +1,10 @@
 """The arguments of writes, which the library and the bus share."""
 
-import hashlib
 from typing import Annotated, Self
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
+from precontext.schemas.digests import digest_of
 from precontext.schemas.documents import NewDocument
 from precontext.schemas.values import Id, Text, at_most, check_batch, up_to
 
@@ -53,4 +53,4 @@ class NewMemory(_Write):
     @property
     def memory_id(self) -> str:
         """Without an id of its own, a repeat of the same text is the same memory."""
-        return self.id or hashlib.blake2b(self.text.encode(), digest_size=8).hexdigest()
+        return self.id or digest_of(self.text, 8).hex()

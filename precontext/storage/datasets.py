@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from precontext.schemas.datasets import DatasetInfo
 from precontext.schemas.errors import JobFailed, NotFound, NotReady
-from precontext.storage import jobs
+from precontext.storage import progress
 from precontext.storage.database import Connection, column, rows
 
 Artifact = Literal["layout", "views", "state"]
@@ -75,6 +75,6 @@ def list_all(connection: Connection, namespace: str) -> list[DatasetInfo]:
     """
     nothing = '{"rows": 0, "columns": {}, "notes": []}'
     return [
-        DatasetInfo(id, jobs.public_status(status), error, **json.loads(summary or nothing))
+        DatasetInfo(id, progress.public_status(status), error, **json.loads(summary or nothing))
         for id, status, error, summary in rows(connection, query, (namespace,))
     ]

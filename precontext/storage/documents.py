@@ -11,7 +11,7 @@ from precontext.schemas.documents import NewDocument
 from precontext.schemas.formats import Format
 from precontext.schemas.results import Document, DocumentInfo
 from precontext.settings import Settings
-from precontext.storage import erasures, index, jobs
+from precontext.storage import erasures, index, jobs, progress
 from precontext.storage.blob_store import BlobStore
 from precontext.storage.database import Connection, column, rows
 from precontext.storage.filters import version_matches
@@ -222,7 +222,7 @@ def _describe(
         """,
         parameters,
     )
-    return [(*row[:3], jobs.public_status(row[3]), *row[4:]) for row in found]
+    return [(*row[:3], progress.public_status(row[3]), *row[4:]) for row in found]
 
 
 def _add_versions(

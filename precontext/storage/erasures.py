@@ -4,13 +4,13 @@ Such a job names what is gone by a digest. Until it is done, it also tells the b
 the events that were published before the delete.
 """
 
-import hashlib
 import json
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from precontext.schemas.digests import digest_of
 from precontext.storage import jobs
 from precontext.storage.database import Connection, column, int_array, rows, scalar
 from precontext.storage.jobs import Author, Kind, NewJob, Priority
@@ -47,7 +47,7 @@ class Erasure:
 
 def name_of(thing: Thing, *ids: str | None) -> str:
     """A message has its conversation's id first and a memory its user's. None is for no id."""
-    return hashlib.blake2b(json.dumps([thing, *ids]).encode(), digest_size=16).hexdigest()
+    return digest_of(json.dumps([thing, *ids])).hex()
 
 
 class Deletion:

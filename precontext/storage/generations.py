@@ -8,7 +8,7 @@ from dataclasses import astuple
 from precontext.schemas.errors import InvalidInput
 from precontext.schemas.indexes import IndexStatus, Reindexing
 from precontext.settings import Settings
-from precontext.storage import job_records, jobs, scopes
+from precontext.storage import job_records, jobs, progress, scopes
 from precontext.storage.database import Connection, column, rows, scalar
 from precontext.storage.jobs import Author, Kind, NewJob, Priority
 from precontext.storage.leases import LeaseLost
@@ -135,14 +135,14 @@ def status(connection: Connection, namespace: str) -> IndexStatus:
             WHERE new.id = %s::bigint
         """
         ((job_status, *rest),) = rows(connection, query, (new.id,))
-        reindexing = Reindexing(new.settings, jobs.public_status(job_status or "failed"), *rest)
+        reindexing = Reindexing(new.settings, progress.public_status(job_status or "failed"), *rest)
     return IndexStatus(active.settings if active else None, reindexing)
 
 
 def _resume(connection: Connection, author: Author, generation: Generation) -> int:
     query = "SELECT job_id FROM precontext.generations WHERE id = %s::bigint"
     job_id: int = scalar(connection, query, (generation.id,))
-    job_status = jobs.status_of(connection, [job_id])
+    job_status = progress.status_of(connection, [job_id])
     if job_status == "failed":
         job_records.retry(connection, author.namespace, job_id)
     # One that is done without having switched failed so long ago that it is off the record.

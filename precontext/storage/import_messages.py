@@ -41,7 +41,7 @@ def put_tombstones(
     """
     for page in pages(connection, query, (author.namespace,), 10_000) if new else []:
         for conversation, id in page:
-            if (digest := tombstones.digest_of((conversation, id))) in new:
+            if (digest := tombstones.digest_of_name((conversation, id))) in new:
                 new.remove(digest)
                 what = _named(conversation, id)
                 outcome.reasons.append(f"{what} is deleted in the export, but was kept here.")

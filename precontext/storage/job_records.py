@@ -8,7 +8,8 @@ from typing import Any
 from precontext.schemas.errors import InvalidInput, NotFound
 from precontext.schemas.results import JobStatus
 from precontext.storage.database import Connection, int_array, rows, scalar
-from precontext.storage.jobs import Kind, public_status
+from precontext.storage.jobs import Kind
+from precontext.storage.progress import public_status
 
 LAST_ID = 2**63 - 1
 

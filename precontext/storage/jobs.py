@@ -1,18 +1,16 @@
-"""The job ledger as writers see it: adding jobs, and asking how they stand."""
+"""The kinds of jobs, and adding them to the ledger."""
 
 import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime
 from enum import IntEnum, StrEnum
 from typing import Any
 from uuid import UUID
 
-from precontext.schemas.results import JobStatus
-from precontext.storage import back_pressure, counters
+from precontext.storage import back_pressure
 from precontext.storage.back_pressure import IS_FULL, Limits
-from precontext.storage.database import Connection, column, rows, scalar
+from precontext.storage.database import Connection, rows
 
 BATCH_SIZE = 12_000
 """Characters of work that a worker takes at once: about a third of a second of embedding."""
@@ -90,24 +88,6 @@ class Author:
     """The id of the bus's entry that is being stored."""
 
 
-@dataclass(frozen=True, slots=True)
-class Failure:
-    job_id: int
-    kind: str
-    subject: str
-    cause: str
-
-
-@dataclass(frozen=True, slots=True)
-class Horizon:
-    """The jobs that were accepted by some moment."""
-
-    last_job_id: int
-    time: datetime
-    has_bus: bool = True
-    """Without Redis, erasures can't finish, and nobody should wait for them."""
-
-
 def add(
     connection: Connection, author: Author, jobs: Sequence[NewJob], parent_id: int | None = None
 ) -> list[int]:
@@ -171,93 +151,6 @@ def erase_failures(
     )
 
 
-def public_status(status: str | None) -> JobStatus:
-    """A job that waits for its children is running, and one no longer on record is done."""
-    names: dict[str | None, JobStatus] = {"queued": "queued", "failed": "failed"}
-    return names.get(status, "running" if status in ("running", "waiting") else "done")
-
-
-def status_of(connection: Connection, job_ids: Sequence[int]) -> JobStatus:
-    """How the jobs stand together. They have failed only once none is unfinished."""
-    found = column(
-        connection,
-        "SELECT DISTINCT status FROM precontext.jobs WHERE id = ANY(%s::bigint[])",
-        (list(job_ids),),
-    )
-    statuses = set(map(public_status, found))
-    if statuses == {"queued"}:
-        return "queued"
-    if statuses & {"queued", "running"}:
-        return "running"
-    return "failed" if "failed" in statuses else "done"
-
-
-def failures_among(connection: Connection, job_ids: Sequence[int]) -> list[Failure]:
-    return _failures(connection, "id = ANY(%s::bigint[])", (list(job_ids),))
-
-
-def horizon(connection: Connection) -> Horizon:
-    query = "SELECT coalesce(max(id), 0), now() FROM precontext.jobs"
-    return Horizon(*rows(connection, query)[0])
-
-
-def count_unfinished(connection: Connection, namespace: str, until: Horizon, at_most: int) -> int:
-    """The jobs within the horizon, and those that follow from them."""
-    count: int = scalar(
-        connection,
-        """
-        SELECT count(*) FROM (
-            SELECT FROM precontext.jobs
-            WHERE namespace = %s AND coalesce(origin_id, id) <= %s::bigint
-                AND status IN ('queued', 'running', 'waiting')
-                AND (%s OR kind <> 'erase_copies' OR status <> 'waiting')
-            LIMIT %s::bigint
-        ) unfinished
-        """,
-        (namespace, until.last_job_id, until.has_bus, at_most),
-    )
-    return count
-
-
-def failures_within(connection: Connection, author: Author, until: Horizon) -> list[Failure]:
-    """The failed jobs that this client added, or that were unfinished at the horizon."""
-    return _failures(
-        connection,
-        """
-        namespace = %s AND coalesce(origin_id, id) <= %s::bigint AND parent_id IS NULL
-            AND (client = %s OR finished_at >= %s)
-        """,
-        (author.namespace, until.last_job_id, author.client, until.time),
-    )
-
-
-def count_unindexed_documents(connection: Connection, namespace: str, at_most: int) -> int:
-    count: int = scalar(
-        connection,
-        """
-        SELECT count(*) FROM (
-            SELECT FROM precontext.jobs
-            WHERE namespace = %s AND status IN ('queued', 'running', 'waiting') AND kind = %s
-            LIMIT %s::bigint
-        ) unfinished
-        """,
-        (namespace, Kind.INDEX_DOCUMENT.value, at_most),
-    )
-    return count
-
-
-def count_by_status(connection: Connection) -> dict[str, int]:
-    """Over all namespaces. It reads no job that is done: those are counted as they finish."""
-    counts = {"queued": 0, "running": 0, "done": counters.count_jobs_done(connection), "failed": 0}
-    query = """
-        SELECT status, count(*) FROM precontext.jobs
-        WHERE status IN ('queued', 'running', 'waiting') OR status = 'failed' GROUP BY 1
-    """
-    for status, count in rows(connection, query):
-        counts[public_status(status)] += count
-    return counts
-
-
 def _admit(connection: Connection, author: Author, added: list[tuple[Any, ...]]) -> list[int]:
     """Each row is a new job's id, kind and priority, and whether its backlog is full."""
     if author.limits:
@@ -271,14 +164,6 @@ def _admit(connection: Connection, author: Author, added: list[tuple[Any, ...]])
                 raise back_pressure.refusal(author.namespace, author.limits, is_chat)
             back_pressure.sample(connection, author.namespace, author.limits, is_chat, count)
     return sorted(row[0] for row in added)
-
-
-def _failures(connection: Connection, condition: str, parameters: tuple[Any, ...]) -> list[Failure]:
-    query = f"""
-        SELECT id, kind, subject, error FROM precontext.jobs
-        WHERE status = 'failed' AND {condition} ORDER BY id
-    """
-    return [Failure(*row) for row in rows(connection, query, parameters)]
 
 
 def _size(job: NewJob) -> int:

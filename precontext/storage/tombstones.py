@@ -3,10 +3,10 @@
 Ids are kept as digests, since an id may itself say something.
 """
 
-import hashlib
 import json
 from collections.abc import Iterable
 
+from precontext.schemas.digests import digest_of
 from precontext.storage.database import Connection, column
 
 Name = tuple[str, str | None]
@@ -18,11 +18,11 @@ def leave(connection: Connection, namespace: str, names: Iterable[Name]) -> None
         INSERT INTO precontext.message_tombstones (namespace, digest) SELECT %s, unnest(%b::bytea[])
         ON CONFLICT DO NOTHING
     """
-    connection.execute(query, (namespace, list(map(digest_of, names))))
+    connection.execute(query, (namespace, list(map(digest_of_name, names))))
 
 
 def among(connection: Connection, namespace: str, names: Iterable[Name]) -> set[Name]:
-    by_digest = {digest_of(name): name for name in names}
+    by_digest = {digest_of_name(name): name for name in names}
     query = """
         SELECT digest FROM precontext.message_tombstones
         WHERE namespace = %s AND digest = ANY(%b::bytea[])
@@ -30,5 +30,5 @@ def among(connection: Connection, namespace: str, names: Iterable[Name]) -> set[
     return {by_digest[digest] for digest in column(connection, query, (namespace, list(by_digest)))}
 
 
-def digest_of(name: Name) -> bytes:
-    return hashlib.blake2b(json.dumps(name).encode(), digest_size=16).digest()
+def digest_of_name(name: Name) -> bytes:
+    return digest_of(json.dumps(name))

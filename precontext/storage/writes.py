@@ -18,7 +18,14 @@ from precontext.schemas.writes import (
     MessageReference,
     NewMemory,
 )
-from precontext.storage import dataset_writes, documents, message_writes, standing_notes, usage
+from precontext.storage import (
+    dataset_writes,
+    documents,
+    message_deletes,
+    message_writes,
+    standing_notes,
+    usage,
+)
 from precontext.storage.database import Connection
 from precontext.storage.erasures import Deletion, Thing, name_of
 from precontext.storage.jobs import Author
@@ -49,20 +56,20 @@ WRITES: dict[str, Write[Any]] = {
     "add_documents": Write(DocumentBatch, lambda db, by, new: documents.put(db, by, new.documents)),
     "delete_document": Write(ById, _erasing("document", documents.delete)),
     "add_messages": Write(MessageBatch, lambda db, by, new: message_writes.put(db, by, [new])),
-    "delete_message": Write(MessageReference, message_writes.delete_message),
+    "delete_message": Write(MessageReference, message_deletes.delete_message),
     "pin": Write(MessageReference, lambda db, by, it: message_writes.set_pinned(db, by, it, True)),
     "unpin": Write(
         MessageReference, lambda db, by, it: message_writes.set_pinned(db, by, it, False)
     ),
     "delete_conversation": Write(
-        ById, lambda db, by, it: message_writes.delete_conversation(db, by, it.id)
+        ById, lambda db, by, it: message_deletes.delete_conversation(db, by, it.id)
     ),
     "add_dataset": Write(NewDataset, dataset_writes.put),
     "append_rows": Write(RowBatch, dataset_writes.append),
     "delete_dataset": Write(ById, _erasing("dataset", dataset_writes.delete)),
     "remember": Write(NewMemory, standing_notes.remember),
-    "forget": Write(MemoryReference, message_writes.forget),
-    "delete_user": Write(ById, lambda db, by, it: message_writes.delete_user(db, by, it.id)),
+    "forget": Write(MemoryReference, message_deletes.forget),
+    "delete_user": Write(ById, lambda db, by, it: message_deletes.delete_user(db, by, it.id)),
     "record_usage": Write(NewUsage, usage.record),
 }
 

@@ -1,11 +1,11 @@
 """A stored message as a turn that every provider accepts."""
 
-import hashlib
 import re
 from collections.abc import Callable
 from typing import Any
 
 from precontext.schemas.anthropic_format import THINKING
+from precontext.schemas.digests import digest_of
 from precontext.schemas.messages import ChatMessage, text_of
 from precontext.text.markup import escape, escape_lightly, one_line
 
@@ -55,7 +55,7 @@ def call_id(given: str, repeat: int = 0) -> str:
     """The id itself where providers accept it; otherwise one made from it, the same each time."""
     if not repeat and 0 < len(given) <= _LONGEST_CALL_ID and not _NOT_IN_NAMES.search(given):
         return given
-    return "call_" + hashlib.blake2b(f"{repeat} {given}".encode(), digest_size=6).hexdigest()
+    return "call_" + digest_of(f"{repeat} {given}", 6).hex()
 
 
 def _thinking_set_apart(parts: list[dict[str, Any]]) -> dict[str, Any]:

@@ -1,11 +1,11 @@
 """Compressing documents' passages, a few at a time, once they are searchable."""
 
-import hashlib
 import time
 from collections.abc import Mapping, Sequence
 
 from precontext.inference.loading import load_compressor
 from precontext.ingestion.compression import RULES, compress
+from precontext.schemas.digests import digest_of
 from precontext.schemas.errors import Unavailable
 from precontext.schemas.passages import NewPassage
 from precontext.settings import Settings
@@ -122,4 +122,4 @@ def _recipe(settings: Settings) -> str:
 
 
 def _digest(passage: NewPassage | DocumentPassage) -> bytes:
-    return hashlib.blake2b(f"{passage.units}{passage.text}".encode(), digest_size=16).digest()
+    return digest_of(f"{passage.units}{passage.text}")

@@ -20,7 +20,7 @@ class Rows:
 
     def __init__(self, graph: ir.Graph, packed: bool) -> None:
         self.packed = packed
-        self._build = build = Builder(graph)
+        build = Builder(graph)
         self._node = functools.cache(build)  # Layers share what they need alike.
         self.count = build("Shape", graph.inputs[0], start=1)
         numbers = build("Unsqueeze", build("Range", 0, build("Squeeze", self.count), 1), [0])
