@@ -1,8 +1,8 @@
 """Reciprocal rank fusion, weighted for each query."""
 
+import math
 from collections import defaultdict
-
-import numpy as np
+from operator import itemgetter
 
 from precontext.schemas.passages import Ranking
 
@@ -21,23 +21,30 @@ def fuse(by_vector: Ranking, by_keyword: Ranking, k: float, vector_weight: float
     depth = max(len(by_vector), len(by_keyword))
     if not depth:
         return []
-    legs = (by_vector, by_keyword)
-    by_rank = (k + 1) / (k + 1 + np.arange(depth))
+    by_rank = [(k + 1) / (k + 1 + rank) for rank in range(depth)]
     if vector_weight is None:
-        # A passage that a leg didn't return scored nothing there.
-        padded = np.zeros((2, depth))
-        for row, leg in zip(padded, legs, strict=True):
-            row[: len(leg)] = [score for _, score in leg]
-        top, lowest = padded[:, :1], padded[:, -1:]
-        normalised = (padded - lowest + 1e-9) / (top - lowest + 1e-9)
-        credits = _SCORE_SHARE * normalised + (1 - _SCORE_SHARE) * by_rank
-        weights = (1 - normalised.mean(axis=1)) / (normalised.std(axis=1) + 1e-9) + 1e-3
+        weighted = [_by_score(leg, by_rank) for leg in (by_vector, by_keyword)]
     else:
-        credits = np.stack([by_rank, by_rank])
-        weights = np.array([vector_weight, 1 - vector_weight])
-    credits *= weights[:, None] / weights.sum()
+        weighted = [(vector_weight, by_rank), (1 - vector_weight, by_rank)]
+    total = sum(weight for weight, _ in weighted)
     fused: defaultdict[int, float] = defaultdict(float)
-    for leg, leg_credits in zip(legs, credits.tolist(), strict=True):
-        for (number, _), credit in zip(leg, leg_credits, strict=False):
-            fused[number] += credit
-    return sorted(fused.items(), key=lambda item: (-item[1], item[0]))
+    for leg, (weight, credits) in zip((by_vector, by_keyword), weighted, strict=True):
+        for (number, _), credit in zip(leg, credits, strict=False):
+            fused[number] += credit * weight / total
+    return sorted(sorted(fused.items()), key=itemgetter(1), reverse=True)
+
+
+def _by_score(leg: Ranking, by_rank: list[float]) -> tuple[float, list[float]]:
+    """The leg's weight, and each hit's credit. For so few, numpy takes longer than lists."""
+    depth = len(by_rank)
+    # A passage that the leg didn't return scored nothing there.
+    scores = [score for _, score in leg] + [0.0] * (depth - len(leg))
+    lowest, spread = scores[-1], scores[0] - scores[-1] + 1e-9
+    normalised = [(score - lowest + 1e-9) / spread for score in scores]
+    mean = sum(normalised) / depth
+    deviation = math.dist(normalised, [mean] * depth) / math.sqrt(depth)
+    credits = [
+        _SCORE_SHARE * share + (1 - _SCORE_SHARE) * of_rank
+        for share, of_rank in zip(normalised, by_rank, strict=True)
+    ]
+    return (1 - mean) / (deviation + 1e-9) + 1e-3, credits

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
 from typing import Any, TypeVar
@@ -27,6 +27,8 @@ T = TypeVar("T")
 
 # A question that comes with pages of pasted text stands at their start or at their end.
 _LONGEST_QUERY_CHARS = 2_000
+# The embedding thread needs the interpreter's lock until its model runs, and is the one in a hurry.
+_TOKENIZING_SECONDS = 0.00015
 
 
 @dataclass
@@ -69,6 +71,7 @@ class Query:
         """Start on the vector in another thread, while this one does the reads that need none."""
         if embedder not in self._vectors:
             self._vectors[embedder] = _embedding_threads(os.getpid()).submit(self._embed, embedder)
+            wait([self._vectors[embedder]], _TOKENIZING_SECONDS)
 
     def vector(self, embedder: str) -> Vectors:
         self.needed_embedder = embedder

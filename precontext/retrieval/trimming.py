@@ -8,12 +8,18 @@ from precontext.text.boundaries import Span
 
 def unit_scores(term_lines: str, idf: Mapping[str, float]) -> list[float]:
     """For each unit of a passage, the weight of the query's terms that it has."""
-    label, *lines = term_lines.split("\n")
-    # The label is shown in any case, so its terms say less about which sentence to show with it.
-    in_label = set(label.split(" "))
-    weights = {term: weight * (0.3 if term in in_label else 1) for term, weight in idf.items()}
-    wanted = weights.keys()
-    return [sum(sorted(map(weights.__getitem__, wanted & line.split(" ")))) for line in lines]
+    # With blanks around every term, searching is quicker than splitting.
+    padded = " " + term_lines.replace("\n", " \n ") + " "
+    label, *lines = padded.split("\n")
+    scores = [0.0] * len(lines)
+    for term, weight in idf.items():
+        if (wanted := f" {term} ") in padded:
+            # The label is shown in any case, so its terms say less about which sentence to show.
+            weight *= 0.3 if wanted in label else 1
+            for position, line in enumerate(lines):
+                if wanted in line:
+                    scores[position] += weight
+    return scores
 
 
 def best_window(units: Sequence[Unit], scores: Sequence[float], max_chars: float) -> Span:
