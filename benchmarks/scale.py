@@ -7,7 +7,7 @@ is of an exact search: a scan of all vectors, or BM25 over all of the query's li
 import statistics
 from collections.abc import Iterable
 from functools import cache
-from itertools import chain, cycle, repeat
+from itertools import chain, cycle, islice, repeat
 from unittest.mock import patch
 
 import numpy as np
@@ -23,6 +23,7 @@ from precontext.storage.database import Database, connect
 from precontext.storage.passages import numbers_where
 
 BASE_PASSAGES = 10_000
+_REQUESTS_A_TURN = 25
 FILTERS = {"None": None} | {f"{100 / n:g}%": {f"of_{n}": 1} for n in synthetic.GROUPS}
 
 
@@ -46,9 +47,10 @@ def read_into_memory(settings: Settings) -> None:
     """As on a server that has been answering for a while, and whose memory holds its data."""
     with connect(settings.find_database()) as connection:
         connection.execute("CREATE EXTENSION IF NOT EXISTS pg_prewarm")
-        connection.execute(
-            "SELECT pg_prewarm(oid, 'read') FROM pg_class WHERE relkind IN ('r', 'i', 't')"
-        )
+        # Indexes last, since those are what stays in PostgreSQL's own buffers.
+        for kinds in ("rt", "i"):
+            query = "SELECT pg_prewarm(oid) FROM pg_class WHERE strpos(%s, relkind::text) > 0"
+            connection.execute(query, (kinds,))
 
 
 class Exact:
@@ -93,9 +95,15 @@ def recall_at_10(pc: Precontext, texts: list[str], exact: list[list[float]], **o
 
 
 def beside_base(base: Precontext, asked: Iterable[tuple[Precontext, str]], where=None) -> list:
-    """p50 and p95 of both, taken in turns, and the ratio of their p50."""
-    pairs = [(request_ms(base, text, where), request_ms(pc, text, where)) for pc, text in asked]
-    small, large = map(p50_p95, zip(*pairs, strict=True))
+    """p50 and p95 of both, and the ratio of their p50.
+
+    Turns are long, since a large scope's request leaves the processor's caches cold for the next.
+    """
+    own, others, remaining = [], [], iter(asked)
+    while turn := list(islice(remaining, _REQUESTS_A_TURN)):
+        own += [request_ms(base, text, where) for _, text in turn]
+        others += [request_ms(pc, text, where) for pc, text in turn]
+    small, large = p50_p95(own), p50_p95(others)
     return [*small, *large, large[0] / small[0]]
 
 
@@ -118,8 +126,8 @@ def main() -> None:
             Precontext(name, home=settings.home) for name in ["base", "large", *tenants]
         )
         read_into_memory(settings)
-        for queries in sets.values():  # The half that isn't timed fills PostgreSQL's buffers.
-            beside_base(base, [(large, each["text"]) for each in queries[::2]])
+        for queries in sets.values():  # The half that isn't timed warms up.
+            beside_base(base, [(large, each["text"]) for each in queries[::2][:150]])
         cases = [(name, label) for name in asked for label in FILTERS]
         rows = [
             [name, label, *beside_base(base, zip(repeat(large), asked[name]), FILTERS[label])]

@@ -54,9 +54,9 @@ def relevant_passages(
     def find() -> Relevant:
         among = _allowed(connection, target, query, where)
         keywords = keyword_leg(connection, target, query.terms, CANDIDATES, among)
-        by_vector = vector_leg(connection, target, query, CANDIDATES, among)
+        by_vector = vector_leg(connection, target, query, CANDIDATES, among, keywords.ranking)
         fused = fuse(
-            by_vector, keywords.ranking, query.settings.fusion_k, query.settings.vector_weight
+            by_vector, keywords.ranking(), query.settings.fusion_k, query.settings.vector_weight
         )
         scores = relevance.relevance(by_vector, keywords.coverage, query.baseline(target.embedder))
         eligible = filtering.count(among, target.scope)

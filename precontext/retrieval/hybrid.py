@@ -105,9 +105,15 @@ def _embedding_threads(_process: int) -> ThreadPoolExecutor:
 
 
 def vector_leg(
-    connection: Connection, target: SearchableScope, query: Query, limit: int, among: Among
+    connection: Connection,
+    target: SearchableScope,
+    query: Query,
+    limit: int,
+    among: Among,
+    meanwhile: Callable[[], object] = lambda: None,
 ) -> Ranking:
-    nearest = partial(vectors.nearest, connection, target.scope, query.vector(target.embedder))
+    vector = query.vector(target.embedder)
+    nearest = partial(vectors.nearest, connection, target.scope, vector, meanwhile=meanwhile)
     return sifted(nearest, limit, among)
 
 
@@ -121,13 +127,12 @@ def rank(
 ) -> Ranking:
     """The best passages of the scope, or `among` some of its numbers."""
     if mode == "keyword":
-        return keyword_leg(connection, target, query.terms, limit, among).ranking
+        return keyword_leg(connection, target, query.terms, limit, among).ranking()
     if mode == "vector":
         return vector_leg(connection, target, query, limit, among)
     query.embed_soon(target.embedder)
     candidates = max(limit, CANDIDATES)
     by_keyword = keyword_leg(connection, target, query.terms, candidates, among).ranking
-    by_vector = vector_leg(connection, target, query, candidates, among)
-    return fuse(by_vector, by_keyword, query.settings.fusion_k, query.settings.vector_weight)[
-        :limit
-    ]
+    by_vector = vector_leg(connection, target, query, candidates, among, by_keyword)
+    settings = query.settings
+    return fuse(by_vector, by_keyword(), settings.fusion_k, settings.vector_weight)[:limit]

@@ -3,7 +3,9 @@
 There, the rarer terms' lists choose the candidates, which are then scored on all terms.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -22,14 +24,15 @@ _FEW_ENOUGH_TO_SCORE_ALL = 1_200
 
 @dataclass(frozen=True, slots=True)
 class KeywordLeg:
-    ranking: Ranking
+    ranking: Callable[[], Ranking]
+    """Needs no database, so its first call can overlap with the vector leg."""
     idf: dict[str, float]
     """Of each of the query's terms, also those that no passage has."""
 
     @property
     def coverage(self) -> Ranking:
         whole = sum(self.idf.values())
-        return [(number, score / whole) for number, score in self.ranking]
+        return [(number, score / whole) for number, score in self.ranking()]
 
 
 def keyword_leg(
@@ -63,8 +66,9 @@ def _by_rarer_terms(
     else:
         candidates = among.tolist()
     passages = postings.terms_of(connection, scope.id, candidates)
-    return _leg(bm25.of_passages(passages, terms, idf, scope).best(limit), terms, idf)
+    ranking = cache(lambda: bm25.of_passages(passages, terms, idf, scope).best(limit))
+    return KeywordLeg(ranking, dict(zip(terms, idf.tolist(), strict=True)))
 
 
 def _leg(ranking: Ranking, terms: list[str], idf: bm25.Floats) -> KeywordLeg:
-    return KeywordLeg(ranking, dict(zip(terms, idf.tolist(), strict=True)))
+    return KeywordLeg(lambda: ranking, dict(zip(terms, idf.tolist(), strict=True)))

@@ -94,7 +94,7 @@ def _direct_scores(
     by_vector = vectors.nearest(connection, scope, centred, limit, among)
     by_vector, by_keyword = (
         [hit for hit in leg if hit[0] not in shown][:_CANDIDATES]
-        for leg in (by_vector, keywords.ranking)
+        for leg in (by_vector, keywords.ranking())
     )
     scores: defaultdict[int, float] = defaultdict(float)
     keyword_floor = by_keyword[-1][1] if len(by_keyword) == _CANDIDATES else 0
@@ -106,7 +106,7 @@ def _direct_scores(
             scores[number] += (score - lowest + 1e-6) / (leg[0][1] - lowest + 1e-6)
     tops = [hit for leg in (by_vector, by_keyword) for hit in leg[:_CHECKED_FOR_RELEVANCE]]
     is_wanted = is_wanted or _is_related(
-        connection, target, query, tops, KeywordLeg(by_keyword, keywords.idf)
+        connection, target, query, tops, KeywordLeg(lambda: by_keyword, keywords.idf)
     )
     return dict(scores) if is_wanted else {}
 

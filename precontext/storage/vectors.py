@@ -3,7 +3,7 @@
 A graph of its own keeps a scope's recall and speed independent of what other owners store.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from pgvector import HalfVector
@@ -19,9 +19,13 @@ GRAPH_FROM_PASSAGES = 2_000
 _LARGEST_GRAPH_DIMENSIONS = 4_000  # pgvector's limit for halfvec.
 _LARGEST_BEAM = 1_000  # pgvector's limit for hnsw.ef_search.
 # A larger graph needs a wider beam for the same recall.
-_WIDER_FROM_PASSAGES, _BEAM_EXPONENT = 10_000, 0.53
+_WIDER_FROM_PASSAGES, _BEAM_EXPONENT = 10_000, 0.505
 # pgvector's defaults would end a filtered walk while it is still quicker than a scan.
-_WALK_FAR = "SET LOCAL hnsw.max_scan_tuples = 100000; SET LOCAL hnsw.scan_mem_multiplier = 8"
+_WALK_FAR = """
+    SELECT set_config('hnsw.ef_search', %s, true),
+           set_config('hnsw.scan_mem_multiplier', '8', true),
+           set_config('hnsw.max_scan_tuples', '100000', true)
+"""
 
 
 def table_of(scope: Scope) -> str:
@@ -96,14 +100,18 @@ def nearest(
     query: Vectors,
     limit: int,
     among: Numbers | None = None,
+    meanwhile: Callable[[], object] = lambda: None,
 ) -> Ranking:
-    """The `limit` nearest passages by cosine, of the whole scope or `among` some numbers."""
+    """The `limit` nearest passages by cosine, of the whole scope or `among` some numbers.
+
+    `meanwhile` is called while PostgreSQL is on a long walk, and must not use the connection.
+    """
     eligible = scope.passage_count if among is None else len(among)
     if not eligible:
         return []
     # A graph walk visits scope/eligible rows for each that passes; a scan visits all eligible.
     if scope.has_graph and eligible**2 >= scope.passage_count * GRAPH_FROM_PASSAGES // 2:
-        found = _walk_graph(connection, scope, query, limit, among)
+        found = _walk_graph(connection, scope, query, limit, among, meanwhile)
         if len(found) >= min(limit, eligible):
             return found
     return _scan(connection, scope, query, limit, among)
@@ -115,26 +123,28 @@ def _walk_graph(
     query: Vectors,
     limit: int,
     among: Numbers | None,
+    meanwhile: Callable[[], object],
 ) -> Ranking:
-    growth = max(scope.passage_count / _WIDER_FROM_PASSAGES, 1) ** _BEAM_EXPONENT
-    beam = min(max(limit, int(GRAPH_BEAM * growth)), _LARGEST_BEAM)
-    if beam > GRAPH_BEAM:
-        connection.execute(f"SET LOCAL hnsw.ef_search = {beam:d}; {_WALK_FAR}", prepare=False)
     mask = None
     if among is not None:
         flags = np.zeros(scope.next_number, dtype=np.bool_)
         flags[among] = True
         mask = np.packbits(flags, bitorder="little").tobytes()
-    found = rows(
-        connection,
-        f"""
+    walk = f"""
         SELECT number, embedding <#> %(query)b AS distance FROM {table_of(scope)}
         {"" if mask is None else "WHERE get_bit(%(mask)b::bytea, number) = 1"}
         ORDER BY distance LIMIT %(limit)s::integer
-        """,
-        {"query": HalfVector(query), "limit": limit, "mask": mask},
-    )
-    return _best_first(found)
+    """
+    parameters = {"query": HalfVector(query), "limit": limit, "mask": mask}
+    growth = max(scope.passage_count / _WIDER_FROM_PASSAGES, 1) ** _BEAM_EXPONENT
+    beam = min(max(limit, int(GRAPH_BEAM * growth)), _LARGEST_BEAM)
+    if beam == GRAPH_BEAM:
+        return _best_first(rows(connection, walk, parameters))
+    with connection.pipeline():
+        connection.execute(_WALK_FAR, (str(beam),))
+        walking = connection.execute(walk, parameters, binary=True)
+        meanwhile()
+    return _best_first(walking.fetchall())
 
 
 def _scan(
