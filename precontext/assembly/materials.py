@@ -11,7 +11,7 @@ from precontext.assembly.digest import Past
 from precontext.assembly.lag import measure_lag
 from precontext.assembly.recall import recall
 from precontext.retrieval.hybrid import Query
-from precontext.retrieval.older_messages import Reach
+from precontext.retrieval.older_messages import MessageHits, Reach, recall_messages
 from precontext.schemas.budget import Budget
 from precontext.schemas.requests import AssembleRequest
 from precontext.settings import Settings
@@ -88,28 +88,28 @@ class Materials:
             self._tokenizer,
         )
 
-    def recalled(self, shown_keys: set[int], room: int) -> Block:
-        request, dialogue, reach = self._request, self.dialogue, None
-        if self._messages:
-            latest = dialogue.window[-1].created_at if dialogue.window else datetime.now(UTC)
-            user = self.user if request.other_conversations else None
-            reach = Reach(
-                self._messages,
-                dialogue.conversation,
-                user,
-                shown_keys,
-                latest,
-                request.system or "",
-            )
-        query = self._query if self.data.wants_recall else None
+    def older_messages(self, shown_keys: set[int]) -> MessageHits:
+        if not (self._messages and self._query and self.data.wants_recall):
+            return []
+        request, dialogue = self._request, self.dialogue
+        latest = dialogue.window[-1].created_at if dialogue.window else datetime.now(UTC)
+        user = self.user if request.other_conversations else None
+        reach = Reach(
+            self._messages, dialogue.conversation, user, shown_keys, latest, request.system or ""
+        )
+        return recall_messages(self._connection, reach, self._query)
+
+    def recalled(self, older: MessageHits, room: int) -> Block:
+        request, conversation = self._request, self.dialogue.conversation
         return recall(
             self._connection,
-            query,
-            dialogue.question,
+            self._query if self.data.wants_recall else None,
+            self.dialogue.question,
             request.context or [],
             self._documents,
             request.where,
-            reach,
+            older,
+            conversation.id if conversation else None,
             room,
             self._tokenizer,
             compress=request.compress,

@@ -232,6 +232,8 @@ class _Layout:
         materials, history = self._materials, self._history
         shown = shown_keys(history.window, self._dialogue) | history.pinned_keys
         seam = self._seam_tokens()
+        # Before memory, which would wait for the query's vector with nothing else to read.
+        older = materials.older_messages(shown) if self._budget.recall else []
         matches = materials.matching_memory(
             self._blocks["memory"], shown, self._room("memory") - max(seam, 0)
         )
@@ -243,7 +245,7 @@ class _Layout:
         # Recall differs with every question anyway, so it may take what the others have left.
         left = self._budget.total - sum(self.used.values())
         self._allowed["recall"] = min(max(self._allowed["recall"], self._budget.recall), left)
-        recalled = materials.recalled(shown, self._room("recall") - max(seam, 0))
+        recalled = materials.recalled(older, self._room("recall") - max(seam, 0))
         return tail + self._take("recall", recalled, seam), points
 
     def _seam_tokens(self) -> int:

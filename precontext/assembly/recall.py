@@ -10,7 +10,7 @@ from precontext.assembly.overviews import overviews
 from precontext.assembly.packing import pack
 from precontext.retrieval.documents import Where, read_hits, relevant_passages
 from precontext.retrieval.hybrid import Query
-from precontext.retrieval.older_messages import Reach, recall_messages
+from precontext.retrieval.older_messages import MessageHits
 from precontext.schemas.requests import OwnPassage
 from precontext.storage.database import Connection
 from precontext.storage.scopes import SearchableScope
@@ -31,7 +31,8 @@ def recall(
     own: Sequence[OwnPassage],
     documents: SearchableScope | None,
     where: Where,
-    reach: Reach | None,
+    messages: MessageHits,
+    conversation: str | None,
     room: int,
     tokenizer: Tokenizer,
     *,
@@ -50,11 +51,6 @@ def recall(
     )
     if query and room - block.tokens >= _TOKENS_OF_A_SMALL_PIECE // 2:
         room -= block.tokens
-        messages = recall_messages(connection, reach, query) if reach else []
-        if reach and query.alone:
-            alone = recall_messages(connection, reach, query.alone)
-            best = {hit[0].number: hit for hit in sorted(messages + alone, key=lambda hit: hit[1])}
-            messages = sorted(best.values(), key=lambda hit: -hit[1])
         reserved = min(
             sum(passage.tokens + 8 for passage, _ in messages), int(room * _SHARE_FOR_MESSAGES)
         )
@@ -70,7 +66,6 @@ def recall(
                 excerpts, note = with_compressed_forms(connection, excerpts, tokenizer)
                 block += Block(compression=note)
             found += pack(excerpts, left, tokenizer, cited + 1)
-        conversation = reach.conversation.id if reach and reach.conversation else None
         block += found + pack_messages(messages, room - found.tokens, conversation, tokenizer)
     return Block(_OPENING, frame) + block + Block(_CLOSING) if block else block
 

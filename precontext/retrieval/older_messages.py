@@ -19,6 +19,8 @@ from precontext.storage.scopes import SearchableScope
 from precontext.text.periods import Period, named_period
 from precontext.text.terms import passage_terms
 
+MessageHits = list[tuple[MessagePassage, float]]
+
 _CANDIDATES = 64
 _LENDERS = 15
 # The share of a hit's score that goes to the message so many steps after it, or before it.
@@ -51,10 +53,17 @@ class Reach:
     """The request's system prompt, which a backend may have stored as a message too."""
 
 
-def recall_messages(
-    connection: Connection, reach: Reach, query: Query
-) -> list[tuple[MessagePassage, float]]:
+def recall_messages(connection: Connection, reach: Reach, query: Query) -> MessageHits:
     """Best first; none if even the best is unrelated to the query."""
+    hits = _recall(connection, reach, query)
+    if query.alone is None:
+        return hits
+    hits += _recall(connection, reach, query.alone)
+    best = {hit[0].number: hit for hit in sorted(hits, key=lambda hit: hit[1])}
+    return sorted(best.values(), key=lambda hit: -hit[1])
+
+
+def _recall(connection: Connection, reach: Reach, query: Query) -> MessageHits:
     scope = reach.target.scope
     shown = set(message_passages.numbers_of(connection, scope, list(reach.shown_keys)).tolist())
     if len(shown) >= scope.passage_count:
@@ -153,7 +162,7 @@ def _in_context(
     direct: dict[int, float],
     query: Query,
     period: Period | None,
-) -> list[tuple[MessagePassage, float]]:
+) -> MessageHits:
     days = [(passage.conversation, passage.created_at.date()) for passage in passages]
     best_of_day = dict.fromkeys(days, 0.0)
     for passage, day in zip(passages, days, strict=True):
