@@ -13,7 +13,8 @@ from precontext.settings import Settings
 
 ROOT = Path(__file__).parent.parent
 PAGES = {
-    page.name: page.read_text() for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+    page.name: page.read_text()
+    for page in [*ROOT.glob("README*.md"), *(ROOT / "docs").glob("*.md")]
 }
 EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
