@@ -26,10 +26,12 @@ def test_the_applications_own_celery_settings_do_not_reach_ours(tmp_path, monkey
     (tmp_path / "their_celery.py").write_text("task_routes = {'*': {'queue': 'theirs'}}")
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setenv("CELERY_CONFIG_MODULE", "their_celery")
-    monkeypatch.setenv("CELERY_BROKER_URL", "memory://")
+    for name in ("URL", "READ_URL", "WRITE_URL"):
+        monkeypatch.setenv(f"CELERY_BROKER_{name}", "memory://")
     app = celery_app("redis://127.0.0.1:6379/0")
     assert app.amqp.router.route({}, WAKE_TASK)["queue"].name == QUEUE
     assert app.connection_for_write().transport_cls == "redis"
+    assert app.connection_for_read().transport_cls == "redis"
 
 
 def test_duckdb_keeps_its_threads_and_its_spill_to_its_memory(settings, tmp_path, monkeypatch):

@@ -18,12 +18,21 @@ class _OwnSettingsOnly(AppLoader):  # type: ignore[misc]
         """Celery would take on the routes, imports and the rest of CELERY_CONFIG_MODULE."""
 
 
+class _App(Celery):  # type: ignore[misc]
+    """Celery's own choice of a broker would put the CELERY_BROKER_* variables first."""
+
+    def connection_for_read(self, url: str | None = None, **options: Any) -> Any:
+        return super().connection_for_read(self.conf["precontext_broker_url"], **options)
+
+    def connection_for_write(self, url: str | None = None, **options: Any) -> Any:
+        return super().connection_for_write(self.conf["precontext_broker_url"], **options)
+
+
 def celery_app(redis_url: str) -> Celery:
-    # Not the current app, and not `broker_url`: the user's own Celery set-up stays apart from ours.
-    app = Celery("precontext", set_as_current=False, fixups=[], loader=_OwnSettingsOnly)
+    # Not the current app: the user's own Celery set-up stays apart from ours.
+    app = _App("precontext", set_as_current=False, fixups=[], loader=_OwnSettingsOnly)
     app.conf.update(
-        broker_read_url=_broker_url(redis_url),
-        broker_write_url=_broker_url(redis_url),
+        precontext_broker_url=_broker_url(redis_url),
         # Left alone, kombu checks no certificate, and so gives the password to anyone.
         broker_use_ssl=_tls_options(redis_url),
         broker_connection_max_retries=None,
