@@ -8,14 +8,14 @@ from contextlib import suppress
 from tempfile import TemporaryFile
 from typing import IO, Any
 
-from psycopg.conninfo import conninfo_to_dict, make_conninfo
+from psycopg.conninfo import make_conninfo
 
 from precontext.local import addresses, postgres, programs
 from precontext.local.folder import StackFolder
 from precontext.schemas.errors import InvalidInput, StackError
 from precontext.settings import Settings
 from precontext.storage import restoring, schema
-from precontext.storage.database import REVISION, connect
+from precontext.storage.database import REVISION, connect, options_in
 from precontext.transfer import whole_file
 from precontext.transfer.whole_file import FileName
 
@@ -55,7 +55,7 @@ class _Server:
     def __init__(self, settings: Settings) -> None:
         url = settings.find_database()
         connect(url).close()  # It explains a wrong URL or a stopped server.
-        options: dict[str, Any] = conninfo_to_dict(re.sub(r"^(\w+)\+\w+://", r"\1://", url))
+        options = options_in(url)
         password = options.pop("password", None)
         if secrets := [name for name in options if re.search("password|secret|^scram", name)]:
             raise InvalidInput(

@@ -10,7 +10,7 @@ from typing import Self
 
 from precontext.schemas.errors import Overloaded
 from precontext.settings import Settings
-from precontext.storage.database import Connection, rows, scalar
+from precontext.storage.database import Connection, int_array, rows, scalar
 
 # On the way to its limit, a backlog is counted about this often.
 _SAMPLES = 50
@@ -39,7 +39,7 @@ class Limits:
 
     @property
     def as_array(self) -> str:
-        return f"{{{self.bulk_jobs},{self.chat_jobs}}}"
+        return int_array([self.bulk_jobs, self.chat_jobs])
 
 
 def refusal(namespace: str, limits: Limits, is_chat: bool) -> Overloaded:

@@ -58,16 +58,20 @@ _BEGIN_WRITE = (
 )
 
 
-def connect(database_url: str) -> Connection:
-    """One connection in autocommit mode. SQLAlchemy's `postgresql+driver://` is accepted too."""
+def options_in(database_url: str) -> dict[str, Any]:
+    """libpq's parameters. SQLAlchemy's `postgresql+driver://` is accepted too."""
     url = re.sub(r"^postgres(ql)?\+\w+://", "postgresql://", database_url)
     try:
-        options: dict[str, Any] = dict(_TIME_LIMITS)
-        options |= psycopg.conninfo.conninfo_to_dict(url)
+        return psycopg.conninfo.conninfo_to_dict(url)
     except psycopg.ProgrammingError:
         raise InvalidInput(
             "The database URL should look like postgresql://user:password@host:5432/database."
         ) from None
+
+
+def connect(database_url: str) -> Connection:
+    """One connection in autocommit mode."""
+    options: dict[str, Any] = _TIME_LIMITS | options_in(database_url)
     try:
         options["client_encoding"] = "utf8"
         connection = psycopg.connect(autocommit=True, prepare_threshold=None, **options)

@@ -12,7 +12,7 @@ from precontext.schemas import exports
 from precontext.schemas.messages import MessageBatch
 from precontext.schemas.writes import NewMemory
 from precontext.storage import conversations, jobs, message_writes, standing_notes, tombstones
-from precontext.storage.database import Connection, column, rows, scalar
+from precontext.storage.database import Connection, rows, scalar
 from precontext.storage.export_sources import pages
 from precontext.storage.import_sources import Outcome, differs
 from precontext.storage.jobs import Author, Kind, NewJob, Priority
@@ -27,11 +27,7 @@ def put_tombstones(
 ) -> Outcome:
     """None is left for what the namespace still has, or that could no longer be edited."""
     digests = {bytes.fromhex(digest) for record in records for digest in record.digests}
-    select = """
-        SELECT digest FROM precontext.message_tombstones
-        WHERE namespace = %s AND digest = ANY(%b::bytea[])
-    """
-    known = column(connection, select, (author.namespace, list(digests)))
+    known = tombstones.among_digests(connection, author.namespace, list(digests))
     outcome, new = Outcome(unchanged=len(known)), digests - set(known)
     query = """
         SELECT conversation.id, name.id FROM precontext.conversations conversation, LATERAL (
@@ -45,11 +41,7 @@ def put_tombstones(
                 new.remove(digest)
                 what = _named(conversation, id)
                 outcome.reasons.append(f"{what} is deleted in the export, but was kept here.")
-    query = """
-        INSERT INTO precontext.message_tombstones (namespace, digest) SELECT %s, unnest(%b::bytea[])
-        ON CONFLICT DO NOTHING
-    """
-    outcome.added = connection.execute(query, (author.namespace, sorted(new))).rowcount
+    outcome.added = tombstones.leave_digests(connection, author.namespace, sorted(new))
     return outcome
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from precontext.storage.database import Connection, rows, scalar
+from precontext.storage.database import Connection, column, rows, scalar
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,4 +38,4 @@ def newest_conversations(connection: Connection, namespace: str, limit: int) -> 
         SELECT id FROM precontext.conversations WHERE namespace = %s
         ORDER BY key DESC LIMIT %s::integer
     """
-    return [id for (id,) in rows(connection, query, (namespace, limit))]
+    return column(connection, query, (namespace, limit))

@@ -14,20 +14,29 @@ Name = tuple[str, str | None]
 
 
 def leave(connection: Connection, namespace: str, names: Iterable[Name]) -> None:
+    leave_digests(connection, namespace, list(map(digest_of_name, names)))
+
+
+def leave_digests(connection: Connection, namespace: str, digests: list[bytes]) -> int:
+    """Returns how many were new."""
     query = """
         INSERT INTO precontext.message_tombstones (namespace, digest) SELECT %s, unnest(%b::bytea[])
         ON CONFLICT DO NOTHING
     """
-    connection.execute(query, (namespace, list(map(digest_of_name, names))))
+    return connection.execute(query, (namespace, digests)).rowcount
 
 
 def among(connection: Connection, namespace: str, names: Iterable[Name]) -> set[Name]:
     by_digest = {digest_of_name(name): name for name in names}
+    return {by_digest[digest] for digest in among_digests(connection, namespace, list(by_digest))}
+
+
+def among_digests(connection: Connection, namespace: str, digests: list[bytes]) -> list[bytes]:
     query = """
         SELECT digest FROM precontext.message_tombstones
         WHERE namespace = %s AND digest = ANY(%b::bytea[])
     """
-    return {by_digest[digest] for digest in column(connection, query, (namespace, list(by_digest)))}
+    return column(connection, query, (namespace, digests))
 
 
 def digest_of_name(name: Name) -> bytes:
