@@ -91,18 +91,3 @@ def publish(
         """,
         (update.summary, update.layout, update.views, update.state, update.is_external, key),
     )
-
-
-def postpone(
-    connection: Connection, job_id: int, subject: str, seconds: float, cause: str | None = None
-) -> None:
-    """After `finish`: have the job run again, so that whoever waits for it goes on waiting."""
-    connection.execute(
-        """
-        UPDATE precontext.jobs
-        SET status = 'queued', subject = %s, finished_at = NULL, error = %s,
-            run_at = now() + make_interval(secs => %s)
-        WHERE id = %s::bigint
-        """,
-        (subject, cause, float(seconds), job_id),
-    )

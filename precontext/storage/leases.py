@@ -156,6 +156,21 @@ def resume_after(connection: Connection, parent: Claim, children: Sequence[NewJo
     )
 
 
+def postpone(
+    connection: Connection, job_id: int, subject: str, seconds: float, cause: str | None = None
+) -> None:
+    """After `finish`: have the job run again, so that whoever waits for it goes on waiting."""
+    connection.execute(
+        """
+        UPDATE precontext.jobs
+        SET status = 'queued', subject = %s, finished_at = NULL, error = %s,
+            run_at = now() + make_interval(secs => %s)
+        WHERE id = %s::bigint
+        """,
+        (subject, cause, float(seconds), job_id),
+    )
+
+
 def release(connection: Connection, claims: Sequence[Claim]) -> None:
     """Put jobs back without holding anything against them."""
     query = f"UPDATE precontext.jobs SET status = 'queued' WHERE {_HELD}"

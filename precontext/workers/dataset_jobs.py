@@ -9,7 +9,14 @@ from uuid import UUID
 
 from precontext import confinement
 from precontext.schemas.datasets import MAX_BATCH_BYTES, Source
-from precontext.storage import dataset_cache, dataset_files, dataset_updates, datasets, objects
+from precontext.storage import (
+    dataset_cache,
+    dataset_files,
+    dataset_updates,
+    datasets,
+    leases,
+    objects,
+)
 from precontext.storage.database import Connection
 from precontext.storage.dataset_cache import Workspace
 from precontext.storage.dataset_updates import Input, Pending, Update
@@ -125,7 +132,7 @@ def _next_batches(pending: Pending) -> list[Input]:
 
 
 def _again(claim: Claim, seconds: float) -> Commit:
-    return lambda connection: dataset_updates.postpone(connection, claim.id, claim.subject, seconds)
+    return lambda connection: leases.postpone(connection, claim.id, claim.subject, seconds)
 
 
 def _fetcher(runtime: Runtime, space: Workspace) -> Callable[[list[UUID]], None]:

@@ -5,7 +5,7 @@ from functools import partial, wraps
 from tempfile import TemporaryFile
 from uuid import UUID
 
-from precontext.storage import dataset_updates, objects
+from precontext.storage import leases, objects
 from precontext.storage.blob_store import BlobStore, StoreUnavailable
 from precontext.storage.database import Connection
 from precontext.storage.leases import Claim
@@ -30,7 +30,7 @@ def outlasting_outages(handler: Handler) -> Handler:
 
         def put_off(connection: Connection) -> None:
             for claim in claims:
-                dataset_updates.postpone(connection, claim.id, claim.subject, seconds, cause)
+                leases.postpone(connection, claim.id, claim.subject, seconds, cause)
 
         return put_off
 
