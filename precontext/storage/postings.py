@@ -40,11 +40,12 @@ class PostingList(NamedTuple):
 def read(connection: Connection, scope_id: int, terms: list[str]) -> list[PostingList]:
     """A list for each term."""
     query = """
-        SELECT term, sum(length(block)), string_agg(block, '') FROM precontext.postings
+        SELECT term, string_agg(block, '') FROM precontext.postings
         WHERE scope_id = %s::bigint AND term = ANY(string_to_array(%s, ' '))
         GROUP BY term
     """
-    return _in_order(terms, rows(connection, query, (scope_id, " ".join(terms))))
+    found = rows(connection, query, (scope_id, " ".join(terms)))
+    return _in_order(terms, [(term, len(entries), entries) for term, entries in found])
 
 
 def read_shortest(
